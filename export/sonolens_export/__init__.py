@@ -1,0 +1,1 @@
+"""Checkpoint to checked ONNX, with its metadata. Needs the `train` extra."""

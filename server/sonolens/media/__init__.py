@@ -1,0 +1,1 @@
+"""Photos, video and DICOM, in and out. Images are RGB uint8."""

@@ -1,0 +1,85 @@
+"""Still images: decoded upright, and encoded with no metadata."""
+
+import contextlib
+import io
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import cv2
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from sonolens.errors import InputError
+from sonolens.limits import check_pixels
+from sonolens.vision.geometry import Array
+
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
+ANIMATED_FORMATS = ("GIF", "WEBP", "PNG", "AVIF", "TIFF")  # the further images of an MPO or a HEIC are not frames
+SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
+JPEG_QUALITY = 85
+
+pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+Image.MAX_IMAGE_PIXELS = None  # check_pixels applies our own limit, with our own message
+
+
+def damaged(cause: object) -> InputError:
+    return InputError("damaged", f"The file is truncated or damaged: {cause}.")
+
+
+@contextlib.contextmanager
+def reporting_damage() -> Iterator[None]:
+    """Decoders raise almost anything on a broken file."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise damaged(str(error).rstrip(".\n") or type(error).__name__) from error
+
+
+def open_image(file: BinaryIO, max_pixels: int) -> Image.Image | None:
+    """Read the header alone. None if the file is no kind of still image."""
+    with reporting_damage():
+        try:
+            image = Image.open(file, formats=FORMATS)
+        except UnidentifiedImageError:
+            file.seek(0)
+            if file.read(4).startswith(SIGNATURES):
+                raise damaged("its header is incomplete") from None
+            return None
+    check_pixels(*image.size, max_pixels)
+    return image
+
+
+def pixels_of(image: Image.Image) -> Array:
+    with reporting_damage():
+        image = ImageOps.exif_transpose(image)
+        if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
+            levels = np.asarray(image)
+            full_scale = 65535 if image.mode != "F" else max(1.0, float(levels.max()))
+            return cv2.cvtColor(cv2.convertScaleAbs(levels.astype(np.float32), alpha=255 / full_scale), cv2.COLOR_GRAY2RGB)
+        if image.has_transparency_data:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
+        return np.asarray(image.convert("RGB"))
+
+
+def decode_photo(encoded: bytes, max_pixels: int) -> Array:
+    image = open_image(io.BytesIO(encoded), max_pixels)
+    if image is None:
+        raise InputError("not_an_image", f"This is not an image. Sonolens reads {', '.join(FORMATS)} and DICOM.")
+    if image.format not in ("JPEG", "MPO") or image.mode == "CMYK":
+        return pixels_of(image)
+    # Nearly every camera frame comes this way, and OpenCV spares it two copies.
+    pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB)
+    if pixels is None:
+        raise damaged("its JPEG data ends early")
+    return pixels
+
+
+def encode_jpeg(image: Array, quality: int = JPEG_QUALITY) -> bytes:
+    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def encode_png(image: Array) -> bytes:
+    return cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()

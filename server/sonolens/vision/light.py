@@ -1,0 +1,87 @@
+"""Measure what the room and the camera did to the display's picture: the veil over it, and its tone.
+
+Inside the scan area the veil is kept too smooth to hold a lesion. Outside it, it is measured on the
+interface's own black.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sonolens.vision.frame import halved
+from sonolens.vision.geometry import Array
+from sonolens.vision.plane import GRID
+from sonolens.vision.tone import Tone, measure_tone
+
+COARSE = (32, 24)  # smoothing is done on this grid
+SCAN_SMOOTHING = 0.055  # of the display's width: the finest detail that the veil may have over tissue
+BLACK_TOLERANCES = (14.0, 6.0)  # grey levels above the veil that may still be the interface's black
+LEAST_BLACK_LEVEL, MOST_BLACK_LEVEL = 8.0, 45.0
+STEADY_LEVELS = 6.0  # a veil that moved less than this on average is blended in, so that it does not flicker
+BLEND = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Light:
+    veil: Array  # on GRID: RGB, in grey levels
+    black_level: float  # outside the scan area, anything darker is noise or what is left of a reflection
+    tone: Tone
+
+    def moved_towards(self, newer: "Light") -> "Light":
+        if np.abs(newer.veil - self.veil).mean() > STEADY_LEVELS:
+            return newer
+        return Light(
+            self.veil + BLEND * (newer.veil - self.veil),
+            self.black_level + BLEND * (newer.black_level - self.black_level),
+            self.tone.moved_towards(newer.tone, BLEND),
+        )
+
+
+def _smooth(values: Array, sigma: float) -> Array:
+    """A Gaussian blur of a map on GRID, with `sigma` as a share of its width."""
+    coarse = cv2.resize(values, COARSE, interpolation=cv2.INTER_AREA)
+    return cv2.resize(cv2.GaussianBlur(coarse, (0, 0), sigma * COARSE[0], borderType=cv2.BORDER_REFLECT), GRID)
+
+
+def _spread(residual: Array, known: Array, sigma: float) -> Array:
+    """Carry a residual smoothly from the cells where it is known; far from all of them it fades."""
+    weights = cv2.merge([known.astype(np.float32)] * 3)
+    return np.asarray(_smooth(residual * weights, sigma) / (_smooth(weights, sigma) + 0.02))
+
+
+def _grey(picture: Array) -> Array:
+    return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+
+
+def measure_light(detail: Array, guess: Array, scan_cells: Array | None, usable: Array) -> Light:
+    """`guess` is the network's veil; `usable` marks the cells of GRID that are in frame and uncovered."""
+    half = halved(detail)
+    picture = halved(half).astype(np.float32)
+    floor = cv2.morphologyEx(picture, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))  # text and marks removed
+    tissue = np.ones(usable.shape, bool) if scan_cells is None else scan_cells > 0
+    interface = ~tissue & usable
+    interface[[0, -1]] = interface[:, [0, -1]] = False  # the bezel may show here
+    plain = interface & (_grey(picture - floor) < 3)
+
+    smooth = veil = _smooth(guess, SCAN_SMOOTHING)
+    expected, black = guess, plain
+    for tolerance in BLACK_TOLERANCES:
+        black = plain & (_grey(floor - expected) < tolerance)
+        expected = guess + _spread(picture - guess, black, 0.05)
+    veil = smooth + _spread(picture - smooth, black, 0.12)
+    veil += _spread(picture - veil, black, SCAN_SMOOTHING) * _smooth(cv2.merge([black.astype(np.float32)] * 3), 0.04) ** 0.5
+
+    # A veil brighter than the picture would clip faint echoes to black.
+    too_bright = np.maximum(_grey(veil - floor) - 1, 0) * (tissue & usable)
+    veil -= cv2.merge([_smooth(cv2.dilate(too_bright, np.ones((7, 7), np.uint8)), SCAN_SMOOTHING)] * 3)
+
+    measured = np.minimum(expected, floor + 1)
+    cv2.copyTo(picture, black.astype(np.uint8), measured)
+    outside = cv2.merge([cv2.blur(cv2.erode((~tissue).astype(np.float32), np.ones((3, 3), np.uint8)), (3, 3))] * 3)
+    veil = np.clip(veil + outside * (measured - veil), 0, 200)
+
+    leftover = np.abs(_grey(picture - expected))[interface]
+    roughness = float(np.quantile(leftover, 0.4)) if leftover.size > 50 else 0.0
+    black_level = float(np.clip(5 + 7 * roughness, LEAST_BLACK_LEVEL, MOST_BLACK_LEVEL))
+    return Light(veil, black_level, measure_tone(detail, half, veil, tissue & usable, interface))

@@ -1,0 +1,53 @@
+"""Tell a screenshot, which is its own screen, from a photo that has a screen in it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sonolens.vision.frame import Frame
+from sonolens.vision.geometry import Array, Size, corner_distance, diagonal, outline
+
+SAMPLES_ACROSS = 200
+LIT_LEVEL = 32
+NEUTRAL_SHARE = 0.8  # of lit pixels: a colour camera never records this many with equal red, green and blue
+FLAT_SHARE = 0.15  # of all pixels, at exactly one dark grey: a camera adds noise and glare
+FILLS_FRAME = 0.03  # of the diagonal
+LEVEL = 0.004  # of the diagonal: a hand does not hold a camera squarer than this
+
+
+@dataclass(frozen=True)
+class PixelEvidence:
+    neutral: bool
+    flat: bool
+
+    @property
+    def digital(self) -> bool:
+        """A dark room or a monochrome camera passes too, so the caller also looks for a screen inside."""
+        return self.neutral or self.flat
+
+
+def pixel_evidence(frame: Frame) -> PixelEvidence:
+    if not frame.whole:  # only a camera sends a window
+        return PixelEvidence(neutral=False, flat=False)
+    image = frame.image
+    stride = max(1, max(image.shape) // SAMPLES_ACROSS)
+    red, green, blue = cv2.split(np.ascontiguousarray(image[::stride, ::stride]))
+    brightest = np.maximum(np.maximum(red, green), blue)
+    neutral = brightest - np.minimum(np.minimum(red, green), blue) <= 1
+    lit = brightest > LIT_LEVEL
+    return PixelEvidence(
+        neutral=bool((neutral & lit).sum() > NEUTRAL_SHARE * lit.sum()),
+        flat=bool(np.bincount(green[neutral & ~lit], minlength=1).max() > FLAT_SHARE * green.size),
+    )
+
+
+def fills_frame(corners_px: Array, size: Size) -> bool:
+    edge = outline(size)
+    return min(corner_distance(np.roll(corners_px, turns, 0), edge) for turns in range(4)) < FILLS_FRAME * diagonal(edge)
+
+
+def is_level(corners_px: Array) -> bool:
+    """Whether every side runs along a row or a column, as a window or a linear scan in a screenshot does."""
+    sides = np.abs(np.roll(corners_px, -1, 0) - corners_px)
+    return bool(sides.min(1).mean() < LEVEL * diagonal(corners_px))

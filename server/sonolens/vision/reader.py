@@ -1,0 +1,75 @@
+"""Read the view, and estimate the zoom, from the tissue alone."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sonolens.vision.frame import Frame, halved
+from sonolens.vision.geometry import Array
+from sonolens.vision.layout import reader_input, reader_matrix
+from sonolens.vision.model import Model
+from sonolens.vision.plane import TO_GRID, to_plane
+from sonolens.vision.survey import Survey
+
+MIDDLE = np.array([[0.12, 0.14], [0.88, 0.14], [0.88, 0.9], [0.12, 0.9]])  # read when the scan area is unknown
+DEFAULT_LABEL_THRESHOLD = 0.8
+HYSTERESIS = 0.2  # on a stream, a label stays until its score falls this far below the threshold
+NEW_READING_WEIGHT = 0.55
+
+
+def softmax(logits: Array) -> Array:
+    powers = np.exp(logits.astype(float) - logits.max())
+    return np.asarray(powers / powers.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    label: str | None
+    scores: dict[str, float]
+    rqz_scores: Array
+    depth_cm: float  # of the main part of the scan area
+    ultrasound_logit: float
+
+
+def scan_crop(frame: Frame, corners_px: Array, survey: Survey, side_px: int) -> tuple[Array, Array]:
+    """The scan area in grey with its veil removed, as the reader is to see it, and its outline on the plane."""
+    part = survey.scan_area.main_part if survey.scan_area else MIDDLE
+    doubled = reader_matrix(part, 2 * side_px) @ to_plane(corners_px)
+    crop = halved(frame.warp_grey(doubled, (2 * side_px, 2 * side_px)))
+    if survey.light is None:
+        return crop, part
+    from_grid = (reader_matrix(part, side_px) @ np.linalg.inv(TO_GRID))[:2]
+    veil = cv2.warpAffine(cv2.cvtColor(survey.light.veil, cv2.COLOR_RGB2GRAY), from_grid, (side_px, side_px), borderMode=cv2.BORDER_REPLICATE)
+    return np.clip((crop - veil) * (255 / (255 - veil)) + 0.5, 0, 255).astype(np.uint8), part
+
+
+class Reader:
+    def __init__(self, model: Model) -> None:
+        self._model, settings = model, model.settings
+        self.input_px: int = settings["input_px"]
+        self.labels: list[str] = settings["labels"]
+        self._view_temperature: float = settings.get("view_temperature", 1.0)
+        self._rqz_temperature: float = settings.get("rqz_temperature", 1.0)
+        self._threshold: float = settings.get("label_threshold", DEFAULT_LABEL_THRESHOLD)
+
+    def read(self, frame: Frame, corners_px: Array, survey: Survey, earlier: Reading | None = None) -> Reading:
+        """With `earlier`, the answer is averaged over time."""
+        view, rqz, log_depth_cm, ultrasound = self._model.run(reader_input(*scan_crop(frame, corners_px, survey, self.input_px)))
+        scores, rqz_scores = softmax(view / self._view_temperature), softmax(rqz / self._rqz_temperature)
+        depth_cm, threshold = float(np.exp(log_depth_cm)), self._threshold
+        if earlier:
+            kept = 1 - NEW_READING_WEIGHT
+            scores = scores + kept * (np.array(list(earlier.scores.values())) - scores)
+            rqz_scores = rqz_scores + kept * (earlier.rqz_scores - rqz_scores)
+            depth_cm += kept * (earlier.depth_cm - depth_cm)
+        best = self.labels[scores.argmax()]
+        if earlier and earlier.label == best:
+            threshold -= HYSTERESIS
+        return Reading(
+            label=best if scores.max() >= threshold and survey.scan_area else None,
+            scores=dict(zip(self.labels, scores.tolist(), strict=True)),
+            rqz_scores=rqz_scores,
+            depth_cm=depth_cm,
+            ultrasound_logit=float(ultrasound),
+        )

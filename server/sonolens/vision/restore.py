@@ -1,0 +1,53 @@
+"""Undo the light and the camera, one pixel at a time: no pixel takes anything from a neighbour or an earlier frame."""
+
+import cv2
+import numpy as np
+
+from sonolens.vision.geometry import Array, Size, size_of
+from sonolens.vision.light import Light
+from sonolens.vision.plane import GRID, TO_GRID
+from sonolens.vision.scan_area import ScanArea
+
+GAIN_STEPS = 64  # to a gain of 1, in the 8-bit gain map
+PLAIN_POWER = 0.03  # a tone curve nearer to straight than this is not worth a pass over the image
+
+
+def paper_normalised(image: Array) -> Array:
+    """The paper's section 2.4: grey, the commonest level to 0, the brightest to 255."""
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    counts = cv2.calcHist([grey], [0], None, [256], [0, 256]).ravel()
+    background, brightest = int(counts.argmax()), int(np.flatnonzero(counts)[-1])
+    stretched = (np.arange(256) - background) * 255 / max(brightest - background, 1)
+    return cv2.cvtColor(cv2.LUT(grey, stretched.clip(0, 255).round().astype(np.uint8)), cv2.COLOR_GRAY2RGB)
+
+
+class Restorer:
+    """`Light` as 8-bit maps of one image's size, so that a frame costs a few integer passes."""
+
+    def __init__(self, light: Light, scan_area: ScanArea | None, from_plane: Array, size: Size) -> None:
+        # Enlarging is much cheaper than warping, so only a crop is warped, and at the grid's size.
+        to_small = np.diag([GRID[0] / size[0], GRID[1] / size[1], 1])
+        to_small[:2, 2] = (np.diag(to_small)[:2] - 1) / 2
+        cropping = (to_small @ from_plane @ np.linalg.inv(TO_GRID))[:2]
+        veil, tone = cv2.warpAffine(light.veil, cropping, size_of(light.veil), borderMode=cv2.BORDER_REPLICATE), light.tone
+        gain = (GAIN_STEPS * 255 * tone.gains).astype(np.float32) / (255 - veil)
+        self._veil, self._gain = (cv2.resize(cv2.convertScaleAbs(layer), size) for layer in (veil, gain))
+        self._curve = None
+        if np.abs(tone.powers - 1).max() > PLAIN_POWER:
+            self._curve = (255 * (np.arange(256)[None, :, None] / 255) ** tone.powers).round().astype(np.uint8)
+        self._chroma_noise = np.full_like(self._veil, round(tone.chroma_noise))
+        self._black = np.zeros(size[::-1], np.uint8)
+        if scan_area:
+            self._black = ~scan_area.mask(from_plane, size) & np.uint8(light.black_level)
+
+    def apply(self, image: Array) -> Array:
+        """Overwrites `image`."""
+        cv2.multiply(cv2.subtract(image, self._veil, image), self._gain, image, 1 / GAIN_STEPS)
+        if self._curve is not None:
+            cv2.LUT(image, self._curve, image)
+        grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+        # Each channel moves towards grey by at most the noise: tissue gets there, and Doppler hardly moves.
+        neutral = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
+        cv2.min(neutral, cv2.add(image, self._chroma_noise), neutral)
+        cv2.max(neutral, cv2.subtract(image, self._chroma_noise, image), neutral)
+        return cv2.copyTo(neutral, cv2.compare(grey, self._black, cv2.CMP_GE))

@@ -1,0 +1,1 @@
+"""Data sets, synthesis, networks, training and evaluation. Needs the `train` extra."""

@@ -1,0 +1,1 @@
+"""Made-up screens and photos of them, with exact labels. OpenCV only: no torch."""

@@ -1,0 +1,1 @@
+"""For each network: how its batches are drawn, and its loss."""
