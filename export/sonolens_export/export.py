@@ -63,6 +63,8 @@ def export(checkpoint_path: Path, onnx_path: Path, licence: str = LICENCE, toler
         onnx.save(proto, candidate)
         difference = largest_difference(graph, Model(candidate, checkpoint.kind))
         if not difference <= tolerance:
-            raise ExportRefused(f"the ONNX file differs from torch by {difference:.2g}; at most {tolerance:g} is allowed")
+            raise ExportRefused(
+                f"the ONNX file differs from torch by {difference:.2g}; at most {tolerance:g} is allowed"
+            )
         candidate.replace(onnx_path)
     return difference

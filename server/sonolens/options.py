@@ -4,10 +4,10 @@ import re
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from sonolens.errors import InputError
 from sonolens.limits import MAX_OUTPUT_SIDE_PX
+from sonolens.validation import validated
 from sonolens.vision.geometry import UNIT_QUAD, Array, Size, corner_sines, side_lengths
 
 LEAST_SIDE_PX = 4
@@ -22,18 +22,15 @@ def _numbers(given: Any) -> Any:
     if isinstance(given, np.ndarray):
         return given.ravel().tolist()
     if isinstance(given, list | tuple):
-        return [number for item in given for number in (_numbers(item) if isinstance(item, list | tuple | np.ndarray | str) else [item])]
+        return [
+            number
+            for item in given
+            for number in (_numbers(item) if isinstance(item, list | tuple | np.ndarray | str) else [item])
+        ]
     return given
 
 
 Numbers = Annotated[tuple[Coordinate, ...], BeforeValidator(_numbers)]
-
-
-def describe(error: ValidationError) -> str:
-    return " ".join(
-        f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ')}.".removeprefix(": ")
-        for problem in error.errors()[:5]
-    )
 
 
 class Options(BaseModel):
@@ -50,10 +47,7 @@ class Options(BaseModel):
 
     @classmethod
     def checked(cls, given: Any) -> Self:
-        try:
-            return cls.model_validate(given)
-        except ValidationError as error:
-            raise InputError("bad_option", describe(error)) from None
+        return validated(cls, given, "bad_option")
 
     @field_validator("size")
     @classmethod
@@ -87,7 +81,10 @@ class Options(BaseModel):
     def _are_boxes(cls, numbers: tuple[float, ...] | None) -> tuple[float, ...] | None:
         if numbers and (len(numbers) % 4 or len(numbers) > 4 * 32):
             raise ValueError("four numbers are needed for each of at most 32 boxes")
-        if numbers and not all(0 <= left < right <= 1 and 0 <= top < bottom <= 1 for left, top, right, bottom in np.reshape(numbers, (-1, 4))):
+        if numbers and not all(
+            0 <= left < right <= 1 and 0 <= top < bottom <= 1
+            for left, top, right, bottom in np.reshape(numbers, (-1, 4))
+        ):
             raise ValueError("each box is left, top, right, bottom, in shares of the screen from 0 to 1")
         return numbers
 

@@ -94,11 +94,14 @@ class Stream:
     def process(self, frame: Photo | Shot, time_s: float | None = None, **options: Any) -> Result:
         """The next frame. Options given here replace the stream's, for this frame alone."""
         chosen = Options.checked(self.options.model_dump() | options) if options else self.options
-        self.observe(self.decode(frame), time_s, chosen)
+        self.observe(frame if isinstance(frame, Shot) else read_photo(frame, self._max_pixels), time_s, chosen)
         return self.result(chosen)
 
-    def decode(self, frame: Photo | Shot) -> Shot:
-        return frame if isinstance(frame, Shot) else read_photo(frame, self._max_pixels)
+    @property
+    def shows_only_a_screen(self) -> bool:
+        """False when the last frame's corners are in doubt or hold no ultrasound, so that its image may show the room."""
+        seen = self._seen
+        return isinstance(seen, Observation) and seen.screen.recognised and not seen.screen.doubtful
 
     def observe(self, shot: Shot, time_s: float | None, options: Options, window: Window | None = None) -> None:
         """Take in a frame, without rendering it."""

@@ -32,7 +32,13 @@ def _zoom(seen: Observation, from_plane: Array | None) -> Zoom:
     if from_plane is not None:
         across, down = ruler.height_mm * np.array([seen.screen.aspect, 1]) / np.diag(from_plane)[:2]
         scale = round(across, 5), round(down, 5)
-    return Zoom(rqz=ruler.rqz, confidence=round(ruler.confidence, 3), source="ruler", depth_cm=round(depth_cm, 1), mm_per_px=scale)
+    return Zoom(
+        rqz=ruler.rqz,
+        confidence=round(ruler.confidence, 3),
+        source="ruler",
+        depth_cm=round(depth_cm, 1),
+        mm_per_px=scale,
+    )
 
 
 def _pose(seen: Observation, options: Options) -> Pose | None:
@@ -52,7 +58,9 @@ def result_of(
     screen, reading, scan_area = seen.screen, seen.reading, seen.survey.scan_area
     scores = {label: round(score, 4) for label, score in reading.scores.items()}
     result = Result(
-        screen=Screen(corners=screen.corners_px.round(3).tolist(), confidence=round(screen.confidence, 3), native=screen.native),
+        screen=Screen(
+            corners=screen.corners_px.round(3).tolist(), confidence=round(screen.confidence, 3), native=screen.native
+        ),
         hints=_in_order(seen.hints),
         view=View(label=reading.label, confidence=max(scores.values()), scores=scores),
         zoom=_zoom(seen, picture.from_plane if picture else None),

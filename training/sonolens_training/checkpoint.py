@@ -27,7 +27,9 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         """Weights are stored at half precision, which is small enough to commit."""
-        halved = {name: (value.half() if value.is_floating_point() else value).cpu() for name, value in self.weights.items()}
+        halved = {
+            name: (value.half() if value.is_floating_point() else value).cpu() for name, value in self.weights.items()
+        }
         save_atomically(vars(self) | {"weights": halved}, path)
 
     def network(self) -> nn.Module:
@@ -47,7 +49,11 @@ def warm_start(network: nn.Module, path: Path) -> list[dict[str, Any]]:
     """Load the weights that fit, from a checkpoint or a bare state dict, and return their history."""
     stored = torch.load(path, map_location="cpu")
     own = network.state_dict()
-    fitting = {name: value for name, value in stored.get("weights", stored).items() if name in own and own[name].shape == value.shape}
+    fitting = {
+        name: value
+        for name, value in stored.get("weights", stored).items()
+        if name in own and own[name].shape == value.shape
+    }
     if len(fitting) < 0.9 * len(own):
         raise ValueError(f"{path} holds another kind of network")
     network.load_state_dict(fitting, strict=False)

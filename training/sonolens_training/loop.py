@@ -131,7 +131,9 @@ def train(task: Task, schedule: Schedule, out: Path, workers: int = 0) -> Checkp
         progress.set_postfix(recent, refresh=False)
         if rank == 0 and ((step + 1) % SAVE_EVERY_STEPS == 0 or step + 1 == schedule.steps):
             checkpoint().save(out / "model.pt")
-            save_atomically({name: part.state_dict() for name, part in parts.items()} | {"run": run, "step": step + 1}, state_path)
+            save_atomically(
+                {name: part.state_dict() for name, part in parts.items()} | {"run": run, "step": step + 1}, state_path
+            )
     if processes > 1:
         distributed.destroy_process_group()
     return checkpoint()

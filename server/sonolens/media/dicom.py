@@ -53,6 +53,8 @@ def read_dicom(file: BinaryIO, max_pixels: int) -> Iterator[Shot]:
         times_s, count = _times_s(header), 0
         for pixels in iter_pixels(file, decoding_plugin=plugin):
             count += 1
-            yield Shot(_as_rgb(pixels, header), next(times_s) if frames > 1 else None, native=modality in ("US", "IVUS"))
+            yield Shot(
+                _as_rgb(pixels, header), next(times_s) if frames > 1 else None, native=modality in ("US", "IVUS")
+            )
         if count < frames:
             raise damaged(f"it holds {count} of its {frames} frames")

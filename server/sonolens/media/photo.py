@@ -58,7 +58,9 @@ def pixels_of(image: Image.Image) -> Array:
         if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
             levels = np.asarray(image)
             full_scale = 65535 if image.mode != "F" else max(1.0, float(levels.max()))
-            return cv2.cvtColor(cv2.convertScaleAbs(levels.astype(np.float32), alpha=255 / full_scale), cv2.COLOR_GRAY2RGB)
+            return cv2.cvtColor(
+                cv2.convertScaleAbs(levels.astype(np.float32), alpha=255 / full_scale), cv2.COLOR_GRAY2RGB
+            )
         if image.has_transparency_data:
             image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))
         return np.asarray(image.convert("RGB"))
@@ -78,7 +80,9 @@ def decode_photo(encoded: bytes, max_pixels: int) -> Array:
 
 
 def encode_jpeg(image: Array, quality: int = JPEG_QUALITY) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
+        1
+    ].tobytes()
 
 
 def encode_png(image: Array) -> bytes:

@@ -33,7 +33,9 @@ def read_photo(photo: Photo, max_pixels: int) -> Shot:
     """One picture; of a DICOM clip or an animation, the first."""
     if isinstance(photo, np.ndarray):
         if photo.dtype != np.uint8 or photo.ndim != 3 or photo.shape[2] != 3 or not photo.size:
-            raise InputError("bad_array", f"An array must be RGB uint8 of shape (height, width, 3), not {photo.dtype} {photo.shape}.")
+            raise InputError(
+                "bad_array", f"An array must be RGB uint8 of shape (height, width, 3), not {photo.dtype} {photo.shape}."
+            )
         check_pixels(photo.shape[1], photo.shape[0], max_pixels)
         return Shot(np.ascontiguousarray(photo))
     try:

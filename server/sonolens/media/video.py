@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import av
 import cv2
@@ -57,7 +57,9 @@ def fitted(image: Array, size: Size) -> Array:
     """The image on a black one of `size`, from its top-left, reduced only if it does not fit."""
     scale = min(size[0] / image.shape[1], size[1] / image.shape[0])
     if scale < 1:
-        image = cv2.resize(image, np.maximum(np.array(size_of(image)) * scale, 1).astype(int).tolist(), interpolation=cv2.INTER_AREA)
+        image = cv2.resize(
+            image, np.maximum(np.array(size_of(image)) * scale, 1).astype(int).tolist(), interpolation=cv2.INTER_AREA
+        )
     return cv2.copyMakeBorder(image, 0, size[1] - image.shape[0], 0, size[0] - image.shape[1], cv2.BORDER_CONSTANT)
 
 
@@ -85,6 +87,12 @@ class VideoWriter:
         frame.time_base = TIME_BASE
         self._last_tick, self._last_step = tick, tick - self._last_tick if self._last_tick >= 0 else self._last_step
         self._mux(frame)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def close(self) -> None:
         self._mux(None)

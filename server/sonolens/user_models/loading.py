@@ -25,6 +25,17 @@ class UserModel:
 ModelSource = str | Path | UserModel | Callable[[Array], Any]
 
 
+def named_files(arguments: Sequence[str]) -> dict[str, Path]:
+    """From NAME=FILE arguments."""
+    files: dict[str, Path] = {}
+    for argument in arguments:
+        name, _, path = argument.partition("=")
+        if not (name and path) or name in files:
+            raise InputError("bad_option", f"A model is given as NAME=FILE.onnx, each name once, not {argument}.")
+        files[name] = Path(path)
+    return files
+
+
 def _loaded(source: ModelSource, runtime: Runtime) -> UserModel:
     if isinstance(source, str | Path):
         function = OnnxFunction(Path(source), runtime)
@@ -38,7 +49,9 @@ def load_models(sources: Mapping[str, ModelSource], runtime: Runtime, views: Seq
         if not callable(model.function):
             raise InputError("bad_model", f"Model {name} is neither a file nor a callable.")
         if model.view not in (None, *views):
-            raise InputError("bad_model", f"Model {name} wants the view {model.view}; the reader knows {', '.join(views)}.")
+            raise InputError(
+                "bad_model", f"Model {name} wants the view {model.view}; the reader knows {', '.join(views)}."
+            )
         if model.frames and not (model.fps and model.size):
             raise InputError("bad_model", f"Model {name} takes clips, so it needs `fps` and `size`.")
     return models

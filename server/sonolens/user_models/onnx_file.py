@@ -9,12 +9,17 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from sonolens.errors import InputError
-from sonolens.options import describe
 from sonolens.user_models import outputs
+from sonolens.validation import describe
 from sonolens.vision.geometry import Array
 from sonolens.vision.model import Runtime
 
-NUMPY_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(double)": np.float64, "tensor(uint8)": np.uint8}
+NUMPY_TYPES = {
+    "tensor(float)": np.float32,
+    "tensor(float16)": np.float16,
+    "tensor(double)": np.float64,
+    "tensor(uint8)": np.uint8,
+}
 LAYOUTS = {3: ["NHW"], 4: ["NCHW", "NHWC"], 5: ["NCTHW", "NTCHW", "NTHWC"]}
 MOST_VALUES = 4096
 
@@ -41,7 +46,11 @@ def _read_card(path: Path, metadata: dict[str, str]) -> Card:
     side_file = path.with_suffix(".json")
     text_fields = ("task", "layout", "view")
     try:
-        stated = {key: value if key in text_fields else json.loads(value) for key, value in metadata.items() if key in Card.model_fields}
+        stated = {
+            key: value if key in text_fields else json.loads(value)
+            for key, value in metadata.items()
+            if key in Card.model_fields
+        }
         return Card.model_validate(stated | (json.loads(side_file.read_bytes()) if side_file.exists() else {}))
     except ValidationError as error:
         raise ValueError(describe(error)) from None
@@ -73,7 +82,9 @@ class OnnxFunction:
             if card.layout in (None, layout) and ("C" not in layout or shape[layout.index("C")] in (1, 3))
         ]
         if len(layouts) != 1 or shape[0] not in (1, None):
-            raise ValueError(f"its input {inputs[0].shape} is not plainly one image or clip of 1 or 3 channels; state `layout`.")
+            raise ValueError(
+                f"its input {inputs[0].shape} is not plainly one image or clip of 1 or 3 channels; state `layout`."
+            )
         self._layout, sides = layouts[0], dict(zip(layouts[0], shape, strict=True))
         self._channels = sides.get("C", 1)
         width, height = (sides["W"], sides["H"]) if sides["W"] and sides["H"] else card.size or (None, None)
@@ -83,7 +94,9 @@ class OnnxFunction:
         if "T" in sides and not (self.frames and card.fps):
             raise ValueError("a clip model needs `fps`, and `frames` if its input leaves them open.")
         if {np.size(card.mean), np.size(card.std)} - {1, self._channels} or not np.all(card.std):
-            raise ValueError(f"`mean` and `std` need one number, or one for each of {self._channels} channels; `std` not 0.")
+            raise ValueError(
+                f"`mean` and `std` need one number, or one for each of {self._channels} channels; `std` not 0."
+            )
 
     def _fit_output(self) -> None:
         trial = self._raw(np.zeros((*([self.frames] if self.frames else []), *self.size[::-1], 3), np.uint8))
@@ -103,7 +116,9 @@ class OnnxFunction:
         if self._channels == 1:
             clip = np.stack([cv2.cvtColor(scan, cv2.COLOR_RGB2GRAY) for scan in clip])[..., None]
         if self._type != np.uint8:
-            clip = (clip * np.float32(self.card.scale) - np.array(self.card.mean, np.float32)) / np.array(self.card.std, np.float32)
+            clip = (clip * np.float32(self.card.scale) - np.array(self.card.mean, np.float32)) / np.array(
+                self.card.std, np.float32
+            )
         tensor = np.einsum(f"NTHWC->{self._layout}", clip[None]).astype(self._type)
         return np.asarray(self._session.run(None, {self._input_name: tensor})[0][0], np.float32)
 

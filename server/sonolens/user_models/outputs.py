@@ -25,7 +25,9 @@ class Regions:
             label: {
                 "share": round(share, 5),
                 "area_mm2": scan_mm2 and round(share * scan_mm2, 1),
-                "outlines": None if to_image is None else [project(to_image, each).round(1).tolist() for each in self.outlines[label]],
+                "outlines": None
+                if to_image is None
+                else [project(to_image, each).round(1).tolist() for each in self.outlines[label]],
             }
             for label, share in self.shares.items()
         }

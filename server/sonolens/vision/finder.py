@@ -79,7 +79,11 @@ class Finder:
             turns = int((look.turn_logits + UPRIGHT_BIAS).argmax())
             if turns and not turned and count <= MOST_LOOKS and look.presence_logit > HOPELESS_LOGIT:
                 guess_px, logits, turned = np.roll(guess_px, -turns, 0), [], True
-            elif moved < SETTLED or count >= MOST_LOOKS + turned or (max(logits) < HOPELESS_LOGIT and (count > 1 or moved < 0.05)):
+            elif (
+                moved < SETTLED
+                or count >= MOST_LOOKS + turned
+                or (max(logits) < HOPELESS_LOGIT and (count > 1 or moved < 0.05))
+            ):
                 break
         if not could_be_a_display(guess_px):
             return None
@@ -87,7 +91,11 @@ class Finder:
 
     def snapped(self, frame: Frame, sighting: Sighting) -> Sighting:
         corners_px, clear_sides = snap_to_edges(frame, sighting.corners_px, float(sighting.look.errors.mean()))
-        return replace(sighting, corners_px=corners_px, clear_sides=clear_sides) if could_be_a_display(corners_px) else sighting
+        return (
+            replace(sighting, corners_px=corners_px, clear_sides=clear_sides)
+            if could_be_a_display(corners_px)
+            else sighting
+        )
 
     def _try(self, frame: Frame, wide: Look, seen: list[Sighting], even_if_unlikely: bool) -> None:
         if wide.presence_logit < (-4.5 if even_if_unlikely else -2.0):
@@ -108,7 +116,9 @@ class Finder:
 
         best = max(seen, key=lambda each: (self.accepts(each), each.quality))
         for other in filter(self.is_sure, seen):
-            if overlap(best.corners_px, other.corners_px) < 0.2 and visible_area(other) > CLEARLY_LARGER * visible_area(best):
+            if overlap(best.corners_px, other.corners_px) < 0.2 and visible_area(other) > CLEARLY_LARGER * visible_area(
+                best
+            ):
                 best = other
         return best
 

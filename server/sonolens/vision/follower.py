@@ -53,7 +53,9 @@ class Follower:
         self._looks_astray = 0
         self._look, self._read, self._search = Cadence(LOOK_EVERY_S), Cadence(READ_EVERY_S), Cadence(SEARCH_EVERY_S)
 
-    def observe(self, frame: Frame, time_s: float, corners_px: Array | None = None, native: bool = False) -> Observation | Miss:
+    def observe(
+        self, frame: Frame, time_s: float, corners_px: Array | None = None, native: bool = False
+    ) -> Observation | Miss:
         carried = self._carry(frame, corners_px)
         observed = carried and self._refresh(carried, time_s, native)
         if observed is None:
@@ -87,7 +89,9 @@ class Follower:
     def _refresh(self, seen: Observation, time_s: float, native: bool) -> Observation | None:
         """Bring one part of the observation up to date, so that no frame pays for all. None if the screen is gone."""
         frame, corners_px, tracker = seen.frame, seen.screen.corners_px, self._tracker
-        view, plane_to_view = (tracker.view, tracker.plane_to_view) if tracker else (flat_view(frame, corners_px), TO_VIEW)
+        view, plane_to_view = (
+            (tracker.view, tracker.plane_to_view) if tracker else (flat_view(frame, corners_px), TO_VIEW)
+        )
         surprised = self._watch.surprised_by(view, plane_to_view)
         look_due, read_due, busy = self._look.due(time_s), self._read.due(time_s), False
 
@@ -96,6 +100,10 @@ class Follower:
             look = self._observer.looker.close(frame, corners_px)
             if not (native or self._manual or self._still_there(seen, look)):
                 return None
+            if self._manual:
+                seen = replace(
+                    seen, screen=replace(seen.screen, recognised=self._observer.recognises(look, seen.reading))
+                )
             self._unsurveyed, busy = Maps.of(look, corners_px), True
         # After a surprise the old scan area may hold a name, so the new one cannot wait a frame.
         if self._unsurveyed and (surprised or not busy):
@@ -124,7 +132,9 @@ class Follower:
         if screen.native:
             return seen
         now = photographed_screen(frame, screen.corners_px, screen.confidence, 0.0, screen.doubtful)
-        seen = replace(seen, screen=_sized_like(replace(now, aspect=screen.aspect), screen))
+        seen = replace(
+            seen, screen=_sized_like(replace(now, aspect=screen.aspect, recognised=screen.recognised), screen)
+        )
         if tracker:
             growth = area(screen.corners_px) / tracker.key_area_px
             aged = tracker.matched_share < REKEY_MATCHED and seen.survey.covered is None
@@ -136,7 +146,9 @@ class Follower:
         thorough = self._search.due(time_s) or self._last is not None
         if thorough:
             self._search.done(time_s)
-        near_px = self._last.screen.corners_px if self._last and not (self._manual or self._last.screen.native) else None
+        near_px = (
+            self._last.screen.corners_px if self._last and not (self._manual or self._last.screen.native) else None
+        )
         found = self._observer.observe(frame, corners_px, native, thorough, near_px)
         if isinstance(found, Miss):
             return found

@@ -70,7 +70,9 @@ def measure_light(detail: Array, guess: Array, scan_cells: Array | None, usable:
         black = plain & (_grey(floor - expected) < tolerance)
         expected = guess + _spread(picture - guess, black, 0.05)
     veil = smooth + _spread(picture - smooth, black, 0.12)
-    veil += _spread(picture - veil, black, SCAN_SMOOTHING) * _smooth(cv2.merge([black.astype(np.float32)] * 3), 0.04) ** 0.5
+    veil += (
+        _spread(picture - veil, black, SCAN_SMOOTHING) * _smooth(cv2.merge([black.astype(np.float32)] * 3), 0.04) ** 0.5
+    )
 
     # A veil brighter than the picture would clip faint echoes to black.
     too_bright = np.maximum(_grey(veil - floor) - 1, 0) * (tissue & usable)

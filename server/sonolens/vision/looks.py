@@ -30,7 +30,9 @@ def sigmoid(logit: float) -> float:
 
 def could_be_a_display(quad: Array) -> bool:
     sides = side_lengths(quad)
-    return bool(corner_sines(quad).min() > LEAST_CORNER_SINE and area(quad) > LEAST_AREA_PX and sides.max() < 6 * sides.min())
+    return bool(
+        corner_sines(quad).min() > LEAST_CORNER_SINE and area(quad) > LEAST_AREA_PX and sides.max() < 6 * sides.min()
+    )
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,9 @@ class Looker:
     def wide(self, frame: Frame, centre_px: Array, span_px: float, side_px: int | None = None) -> Look:
         """Look at a square of the frame, wherever in it a screen may be."""
         side_px = side_px or self.input_px
-        return self._through(frame, box_to_image(centre_px - span_px / 2, centre_px + span_px / 2, (side_px, side_px)), side_px)
+        return self._through(
+            frame, box_to_image(centre_px - span_px / 2, centre_px + span_px / 2, (side_px, side_px)), side_px
+        )
 
     def close(self, frame: Frame, corners_px: Array, side_px: int | None = None) -> Look:
         """Look at a guess, rectified."""

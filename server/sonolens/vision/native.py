@@ -44,7 +44,9 @@ def pixel_evidence(frame: Frame) -> PixelEvidence:
 
 def fills_frame(corners_px: Array, size: Size) -> bool:
     edge = outline(size)
-    return min(corner_distance(np.roll(corners_px, turns, 0), edge) for turns in range(4)) < FILLS_FRAME * diagonal(edge)
+    return min(corner_distance(np.roll(corners_px, turns, 0), edge) for turns in range(4)) < FILLS_FRAME * diagonal(
+        edge
+    )
 
 
 def is_level(corners_px: Array) -> bool:

@@ -33,6 +33,7 @@ class Screen:
     slant_deg: float = 0.0
     native: bool = False
     doubtful: bool = False
+    recognised: bool = True  # corners that the user gave may hold anything
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +84,12 @@ class Observer:
         self.looker, self.reader, self.finder = looker, reader, Finder(looker)
 
     def observe(
-        self, frame: Frame, corners_px: Array | None = None, native: bool = False, thorough: bool = True, near_px: Array | None = None
+        self,
+        frame: Frame,
+        corners_px: Array | None = None,
+        native: bool = False,
+        thorough: bool = True,
+        near_px: Array | None = None,
     ) -> Observation | Miss:
         """`corners_px` replace detection; `native` says that the frame is known to come from the scanner itself.
 
@@ -91,10 +97,14 @@ class Observer:
         """
         if corners_px is not None:
             screen = photographed_screen(frame, corners_px, 1.0, 0.003, doubtful=False)
-            return self._with_ruler(frame, screen, *self._study(frame, screen, self.looker.close(frame, corners_px)))
+            look = self.looker.close(frame, corners_px)
+            survey, reading = self._study(frame, screen, look)
+            return self._with_ruler(frame, replace(screen, recognised=self.recognises(look, reading)), survey, reading)
         if native:
             screen = native_screen(frame, 1.0)
-            return self._with_ruler(frame, screen, *self._study(frame, screen, self.looker.close(frame, screen.corners_px)))
+            return self._with_ruler(
+                frame, screen, *self._study(frame, screen, self.looker.close(frame, screen.corners_px))
+            )
         if min(frame.image.shape[:2]) < LEAST_SIDE_OF_A_FRAME_PX:
             return Miss({Hint.NO_SCREEN, Hint.TOO_SMALL})
 
@@ -114,12 +124,17 @@ class Observer:
                 return found
         return (sighting and self._as_photo(frame, sighting)) or self._miss(frame, sighting)
 
+    def recognises(self, look: Look, reading: Reading) -> bool:
+        return sigmoid(joint_logit(look.presence_logit, reading)) >= self.looker.presence_threshold
+
     def _is_a_monitor(self, frame: Frame, sighting: Sighting | None, neutral: bool) -> bool:
         """Whether a frame with digital-looking pixels has a photographed display in it after all."""
         if sighting is None or not self.finder.accepts(sighting) or fills_frame(sighting.corners_px, frame.size):
             return False
         share = area(sighting.corners_px) / area(outline(frame.size))
-        return share < 0.3 or (not is_level(sighting.corners_px) and (share < 0.6 or not neutral) and sighting.clear_sides >= 2)
+        return share < 0.3 or (
+            not is_level(sighting.corners_px) and (share < 0.6 or not neutral) and sighting.clear_sides >= 2
+        )
 
     def _as_screenshot(self, frame: Frame) -> Observation | None:
         look = self.looker.close(frame, outline(frame.size))

@@ -40,7 +40,12 @@ def scan_crop(frame: Frame, corners_px: Array, survey: Survey, side_px: int) -> 
     if survey.light is None:
         return crop, part
     from_grid = (reader_matrix(part, side_px) @ np.linalg.inv(TO_GRID))[:2]
-    veil = cv2.warpAffine(cv2.cvtColor(survey.light.veil, cv2.COLOR_RGB2GRAY), from_grid, (side_px, side_px), borderMode=cv2.BORDER_REPLICATE)
+    veil = cv2.warpAffine(
+        cv2.cvtColor(survey.light.veil, cv2.COLOR_RGB2GRAY),
+        from_grid,
+        (side_px, side_px),
+        borderMode=cv2.BORDER_REPLICATE,
+    )
     return np.clip((crop - veil) * (255 / (255 - veil)) + 0.5, 0, 255).astype(np.uint8), part
 
 
@@ -55,7 +60,9 @@ class Reader:
 
     def read(self, frame: Frame, corners_px: Array, survey: Survey, earlier: Reading | None = None) -> Reading:
         """With `earlier`, the answer is averaged over time."""
-        view, rqz, log_depth_cm, ultrasound = self._model.run(reader_input(*scan_crop(frame, corners_px, survey, self.input_px)))
+        view, rqz, log_depth_cm, ultrasound = self._model.run(
+            reader_input(*scan_crop(frame, corners_px, survey, self.input_px))
+        )
         scores, rqz_scores = softmax(view / self._view_temperature), softmax(rqz / self._rqz_temperature)
         depth_cm, threshold = float(np.exp(log_depth_cm)), self._threshold
         if earlier:

@@ -62,7 +62,9 @@ class Renderer:
         self._restorer: Restorer | None = None
         self._inside: Array | None = None
 
-    def render(self, seen: Observation, size: Size | None, region: Region, restore: Restore, blackout: Sequence[Array] = ()) -> Picture | None:
+    def render(
+        self, seen: Observation, size: Size | None, region: Region, restore: Restore, blackout: Sequence[Array] = ()
+    ) -> Picture | None:
         """None when the scan area is asked for but not known: the whole screen would show the patient's name."""
         survey, screen = seen.survey, seen.screen
         if region == "scan" and survey.scan_area is None:
@@ -101,7 +103,9 @@ def _mark_unseen(image: Array, seen: Observation, from_plane: Array) -> None:
     """Stripe what is out of frame or behind a hand, which would otherwise pass for echo-free tissue."""
     size, corners_px = size_of(image), seen.screen.corners_px
     if seen.survey.covered is not None:
-        covered = cv2.warpAffine(seen.survey.covered, (from_plane @ np.linalg.inv(TO_GRID))[:2], size, borderMode=cv2.BORDER_REPLICATE)
+        covered = cv2.warpAffine(
+            seen.survey.covered, (from_plane @ np.linalg.inv(TO_GRID))[:2], size, borderMode=cv2.BORDER_REPLICATE
+        )
         pattern, lines = _stripes(size)
         cv2.copyTo(pattern, lines & cv2.inRange(covered, (128,), (255,)), image)
     if not seen.screen.native and overlap(corners_px, seen.frame.bounds) < 0.9995:

@@ -29,7 +29,10 @@ class Restorer:
         to_small = np.diag([GRID[0] / size[0], GRID[1] / size[1], 1])
         to_small[:2, 2] = (np.diag(to_small)[:2] - 1) / 2
         cropping = (to_small @ from_plane @ np.linalg.inv(TO_GRID))[:2]
-        veil, tone = cv2.warpAffine(light.veil, cropping, size_of(light.veil), borderMode=cv2.BORDER_REPLICATE), light.tone
+        veil, tone = (
+            cv2.warpAffine(light.veil, cropping, size_of(light.veil), borderMode=cv2.BORDER_REPLICATE),
+            light.tone,
+        )
         gain = (GAIN_STEPS * 255 * tone.gains).astype(np.float32) / (255 - veil)
         self._veil, self._gain = (cv2.resize(cv2.convertScaleAbs(layer), size) for layer in (veil, gain))
         self._curve = None

@@ -44,7 +44,9 @@ def _white(detail: Array, veil: Array, usable: Array) -> Array:
         cv2.extractChannel(detail, 1), cv2.resize(np.where(usable, veil[..., 1], 255).astype(np.uint8), size_of(detail))
     )
     brighter = np.cumsum(cv2.calcHist([lifted], [0], None, [256], [0, 256]).ravel()[::-1])
-    rows, columns = np.divmod(np.flatnonzero(lifted >= 255 - np.searchsorted(brighter, WHITE_PIXELS))[:400], detail.shape[1])
+    rows, columns = np.divmod(
+        np.flatnonzero(lifted >= 255 - np.searchsorted(brighter, WHITE_PIXELS))[:400], detail.shape[1]
+    )
     return np.asarray(np.median(_unveiled(detail[rows, columns], veil[rows // scale, columns // scale]), axis=0)) + 1e-3
 
 
@@ -90,7 +92,9 @@ def measure_tone(detail: Array, half: Array, veil: Array, tissue: Array, interfa
             noise = 255 * float(np.quantile(np.abs(balanced - balanced.mean(1, keepdims=True)).max(1), 0.9))
 
     green = _unveiled(cv2.extractChannel(half, 1), cv2.resize(veil[..., 1], size_of(half))) / max(white[1], 0.3)
-    gamma = grey_bar_gamma(green, cv2.resize(interface.view(np.uint8), size_of(half), interpolation=cv2.INTER_NEAREST) > 0)
+    gamma = grey_bar_gamma(
+        green, cv2.resize(interface.view(np.uint8), size_of(half), interpolation=cv2.INTER_NEAREST) > 0
+    )
     peak = max(float((((white / level) * gains) ** powers).mean()), 1) if white.max() > 1 / MOST_GAIN else 1
     return Tone(gains / level / peak, powers / gamma, float(np.clip(noise, LEAST_CHROMA_NOISE, MOST_CHROMA_NOISE)))
 

@@ -68,7 +68,9 @@ class Tracker:
         self._scale = 1 / float(frame.level(width_px / MOST_WIDTH_PX, 1.3)[1][0, 0])  # camera pixels to a sample
         centres_px = project(np.linalg.inv(to_plane(self._corners_px)), centres)
         reach_px = PATCH_PX * self._scale
-        centres_px = centres_px[((centres_px > frame.bounds[0] + reach_px) & (centres_px < frame.bounds[2] - reach_px)).all(1)]
+        centres_px = centres_px[
+            ((centres_px > frame.bounds[0] + reach_px) & (centres_px < frame.bounds[2] - reach_px)).all(1)
+        ]
         steps = (np.arange(PATCH_PX + 2) - (PATCH_PX + 1) / 2) * self._scale
         # A quarter-pixel offset blurs the key frame about as much as interpolation will blur later ones.
         points_px = centres_px.round()[:, None, None] + np.stack(np.meshgrid(steps, steps), 2) + 0.25
@@ -132,8 +134,12 @@ class Tracker:
             return predicted_px
         # A turn of the camera is a similarity in the frame; in the view, which is stretched, it is not.
         to_frame = np.linalg.inv(to_plane(predicted_px)) @ FROM_VIEW
-        before, after = (cv2.perspectiveTransform(points[found][None], to_frame) for points in (self._flow_points, moved))
-        motion, _ = cv2.estimateAffinePartial2D(before, after, ransacReprojThreshold=1.5 * self._scale, maxIters=30, refineIters=0)
+        before, after = (
+            cv2.perspectiveTransform(points[found][None], to_frame) for points in (self._flow_points, moved)
+        )
+        motion, _ = cv2.estimateAffinePartial2D(
+            before, after, ransacReprojThreshold=1.5 * self._scale, maxIters=30, refineIters=0
+        )
         if motion is None:
             return predicted_px
         close = np.abs(before[0] @ motion[:, :2].T + motion[:, 2] - after[0]).max(1) < 2 * self._scale
@@ -154,7 +160,9 @@ class Tracker:
             pulls = (self._slopes @ seen[..., None])[..., 0] * (weights * self._norms / norms)[:, None]
             hessian = (weights @ self._hessians).reshape(8, 8) + self._damping
             step = np.linalg.solve(hessian, pulls.ravel() @ self._jacobians.reshape(-1, 8))
-            key_to_frame = key_to_frame @ from_centred @ (np.eye(3) - np.append(step, 0).reshape(3, 3)) @ self._to_centred
+            key_to_frame = (
+                key_to_frame @ from_centred @ (np.eye(3) - np.append(step, 0).reshape(3, 3)) @ self._to_centred
+            )
             if np.abs(self._jacobians @ step).mean() < SETTLED_PX * self._scale:
                 break
         self.matched_share = float((correlations > LEAST_CORRELATION).mean())

@@ -21,7 +21,9 @@ def limb_mask(rng: Rng, size: Size, quad: Array) -> Array:
     for step in range(14):
         along = tip + away * step * reach_px * 0.16 + rng.normal(0, 0.25 * radius_px, 2)
         thickness = max(1, int(2 * radius_px * (1 + 0.07 * step)))
-        cv2.line(mask, along.astype(int).tolist(), (along + away * reach_px * 0.2).astype(int).tolist(), WHITE, thickness)
+        cv2.line(
+            mask, along.astype(int).tolist(), (along + away * reach_px * 0.2).astype(int).tolist(), WHITE, thickness
+        )
     if chance(rng, 0.4):  # a pointing finger
         nail = tip - away * reach_px * rng.uniform(0.2, 0.6) + rng.normal(0, 0.1 * reach_px, 2)
         cv2.line(mask, tip.astype(int).tolist(), nail.astype(int).tolist(), WHITE, max(1, int(reach_px * 0.09)))

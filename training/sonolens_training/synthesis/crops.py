@@ -22,7 +22,9 @@ from sonolens_training.synthesis.tissue import fan_outline, spectral_trace
 
 def intersection(first: Array, second: Array) -> Array:
     """Of two convex outlines; the first, should they barely meet."""
-    shared_area, shared = cv2.intersectConvexConvex(*(cv2.convexHull(points.astype(np.float32)) for points in (first, second)))
+    shared_area, shared = cv2.intersectConvexConvex(
+        *(cv2.convexHull(points.astype(np.float32)) for points in (first, second))
+    )
     return shared[:, 0].astype(float) if shared_area > 0.3 * cv2.contourArea(first.astype(np.float32)) else first
 
 
@@ -36,7 +38,9 @@ def reshaped_area(rng: Rng, area: Array, strength: float) -> Array:
         area = intersection(area, (outline((1, 1)) + 0.5) * (1 - trims.sum(0)) * extent + low + trims[0] * extent)
     centre = area.mean(0)
     growth = rng.normal(1.03, 0.035, 2) + (rng.uniform(0, 0.25, 2) if chance(rng, 0.15) else 0)
-    return cv2.convexHull(((area - centre) * growth + centre + rng.normal(0, 0.008, area.shape) * extent).astype(np.float32))[:, 0]
+    return cv2.convexHull(
+        ((area - centre) * growth + centre + rng.normal(0, 0.008, area.shape) * extent).astype(np.float32)
+    )[:, 0]
 
 
 def spoiled(rng: Rng, crop: Array, room: Array) -> Array:
@@ -51,9 +55,13 @@ def spoiled(rng: Rng, crop: Array, room: Array) -> Array:
     if chance(rng, 0.3):
         crop = cv2.convertScaleAbs(cv2.subtract(crop, np.full_like(crop, rng.uniform(0, 0.6) * crop.mean())), alpha=1.2)
     for _ in range(pick(rng, [0, 0, 0, 1, 3])):
-        scribble(rng, crop, rng.uniform(0, size[0]), rng.uniform(0, size[1]), int(rng.integers(1, 9)), rng.uniform(3, 7))
+        scribble(
+            rng, crop, rng.uniform(0, size[0]), rng.uniform(0, size[1]), int(rng.integers(1, 9)), rng.uniform(3, 7)
+        )
     if chance(rng, 0.45):
-        reflection = toned(cv2.cvtColor(random_crop(rng, room, size), cv2.COLOR_RGB2GRAY), 1, rng.random() ** 1.5 * 0.85)
+        reflection = toned(
+            cv2.cvtColor(random_crop(rng, room, size), cv2.COLOR_RGB2GRAY), 1, rng.random() ** 1.5 * 0.85
+        )
         soft = cv2.blur(reflection, (31, 31))
         veiled = screen_blend(crop, reflection if chance(rng, 0.6) else soft).astype(np.float32)
         removed = soft * np.float32(rng.uniform(0.5, 1))
@@ -68,7 +76,9 @@ def augmented_input(
 ) -> tuple[Array, float]:
     """A reader's input, and how many rows of `grey` it spans."""
     centre = area.mean(0)
-    turn = np.vstack([cv2.getRotationMatrix2D(centre.tolist(), rng.normal(0, 9 * strength) * chance(rng, 0.7), 1), [0, 0, 1]])
+    turn = np.vstack(
+        [cv2.getRotationMatrix2D(centre.tolist(), rng.normal(0, 9 * strength) * chance(rng, 0.7), 1), [0, 0, 1]]
+    )
     if mirror:
         turn = np.array([[-1, 0, 2 * centre[0]], [0, 1, 0], [0, 0, 1]]) @ turn
     area = reshaped_area(rng, project(turn, area), strength)
@@ -87,7 +97,9 @@ def unknown_mode(rng: Rng, grey: Array) -> tuple[Array, Array]:
     area, kind = fan_outline(rng, size), rng.integers(4)
     if kind == 0:  # reverberations near the probe, then nothing
         depth = np.hypot(*np.meshgrid(np.arange(width) - width / 2, np.arange(height)))
-        return to_bytes(np.exp(-depth / rng.uniform(8, 50)) * (0.6 + 0.4 * np.sin(depth / rng.uniform(0.7, 3)))) & fill(area, size), area
+        return to_bytes(np.exp(-depth / rng.uniform(8, 50)) * (0.6 + 0.4 * np.sin(depth / rng.uniform(0.7, 3)))) & fill(
+            area, size
+        ), area
     if kind == 1:
         speckle = 1 + 0.4 * smooth_noise(rng, int(rng.integers(50, 150)), size)
         return to_bytes(speckle * rng.uniform(0.03, 0.5)) & fill(area, size), area

@@ -70,7 +70,9 @@ def write(canvas: Array, text: str, x: float, y: float, height_px: float, ink: C
 
 def scribble(rng: Rng, canvas: Array, x: float, y: float, letters: int, height_px: float) -> None:
     inks = [(230, 230, 230)] * 5 + [(160, 160, 160), (230, 210, 90), (90, 210, 230), (110, 220, 120)]
-    write(canvas, "".join(_GLYPHS[n] for n in rng.integers(len(_GLYPHS), size=letters)), x, y, height_px, pick(rng, inks))
+    write(
+        canvas, "".join(_GLYPHS[n] for n in rng.integers(len(_GLYPHS), size=letters)), x, y, height_px, pick(rng, inks)
+    )
 
 
 def add_noise(rng: Rng, image: Array, deviation: float) -> Array:

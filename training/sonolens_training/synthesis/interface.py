@@ -126,7 +126,14 @@ def scanner_display(
     if not bare:
         draw_overlays(rng, image[stage], text_px)
         if top and chance(rng, 0.4):  # the patient's name, in large letters
-            scribble(rng, image, width * rng.uniform(0.01, 0.12), top * 0.75, int(rng.integers(10, 40)), min(top * 0.55, 2.2 * text_px))
+            scribble(
+                rng,
+                image,
+                width * rng.uniform(0.01, 0.12),
+                top * 0.75,
+                int(rng.integers(10, 40)),
+                min(top * 0.55, 2.2 * text_px),
+            )
     return Display(image, mask)
 
 

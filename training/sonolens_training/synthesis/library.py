@@ -44,7 +44,9 @@ class Library:
             return Display(picture, None if has_interface else fill(stored_outline(scan.path), size_of(picture)))
         desktop = small_picture(pick(rng, self.other_screens).path) if chance(rng, 0.12) else None
         size = display_size(rng, long_side_px)
-        return scanner_display(rng, size, lambda box: varied_scan(rng, pick(rng, pick(rng, self._families)), box), desktop)
+        return scanner_display(
+            rng, size, lambda box: varied_scan(rng, pick(rng, pick(rng, self._families)), box), desktop
+        )
 
     def other_display(self, rng: Rng, long_side_px: int) -> Display:
         size = display_size(rng, long_side_px)

@@ -58,12 +58,17 @@ def close_placement(rng: Rng) -> tuple[Array, Array]:
 
 def seen_mask(rng: Rng, half: Array, close: bool) -> Array:
     """Which pixels of the canvas lie inside the camera's frame."""
-    xs, ys = np.arange(CANVAS_PX, dtype=np.float32)[None] - CENTRE, np.arange(CANVAS_PX, dtype=np.float32)[:, None] - CENTRE
+    xs, ys = (
+        np.arange(CANVAS_PX, dtype=np.float32)[None] - CENTRE,
+        np.arange(CANVAS_PX, dtype=np.float32)[:, None] - CENTRE,
+    )
     seen = (np.abs(xs) < half[0]) & (np.abs(ys) < half[1])
     for side in range(4 if close else 0):
         if chance(rng, 0.16):
             angle = side * np.pi / 2 + rng.normal(0, 0.08)
-            seen &= xs * np.cos(angle) + ys * np.sin(angle) < CANVAS_PX / 2 * rng.uniform(0.35 if chance(rng, 0.35) else 0.68, 1)
+            seen &= xs * np.cos(angle) + ys * np.sin(angle) < CANVAS_PX / 2 * rng.uniform(
+                0.35 if chance(rng, 0.35) else 0.68, 1
+            )
     return np.asarray(seen, np.uint8) * 255
 
 
@@ -92,11 +97,15 @@ class Looks:
         centre, kind = quad.mean(0), rng.random()
         display = self._random_display(rng, may_be_ultrasound and kind > 0.65)
         if kind < 0.4:
-            neighbour = (quad - centre) * rng.uniform(0.35, 0.7, 2) + centre + (quad[3] - quad[0]) * rng.uniform(0.9, 1.3)
+            neighbour = (
+                (quad - centre) * rng.uniform(0.35, 0.7, 2) + centre + (quad[3] - quad[0]) * rng.uniform(0.9, 1.3)
+            )
         else:
             side_px = area(quad) ** 0.5 * rng.uniform(0.4, 0.9) if kind > 0.65 else CANVAS_PX * rng.uniform(0.1, 0.45)
             shape = posed_quad(rng, display.aspect, side_px)
-            beside = centre + pick(rng, [quad[1] - quad[0], quad[0] - quad[1], quad[0] - quad[3]]) * rng.uniform(0.95, 1.4)
+            beside = centre + pick(rng, [quad[1] - quad[0], quad[0] - quad[1], quad[0] - quad[3]]) * rng.uniform(
+                0.95, 1.4
+            )
             neighbour = shape + (beside if close or chance(rng, 0.5) else rng.uniform(0.15, 0.85, 2) * CANVAS_PX)
             if kind > 0.65 and (overlap(neighbour, quad) > 0.2 or area(neighbour) > 0.8 * area(quad)):
                 return room
@@ -120,7 +129,10 @@ class Looks:
                 scene = self._add_neighbour(rng, scene, quad, close, ultrasound)
             if drawn and style < 0.19:  # the paper's recipe: no casing, and a sharp reflection
                 alpha, reflected = rng.uniform(0.03, 1), cv2.resize(reflected, size_of(display.image))
-                scene, veil = paper.insert(scene, paper.reflect(display.image, reflected, alpha), quad), toned(reflected, 1, 1 - alpha)
+                scene, veil = (
+                    paper.insert(scene, paper.reflect(display.image, reflected, alpha), quad),
+                    toned(reflected, 1, 1 - alpha),
+                )
             elif drawn:
                 scene, veil = draw_monitor(rng, scene, display.image, quad, reflected, 1 if chance(rng, 0.75) else 0.5)
             if chance(rng, 0.33):

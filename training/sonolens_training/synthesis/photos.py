@@ -75,7 +75,9 @@ def handheld(rng: Rng, scenes: Sequence[Array], corners_px: Array, shake: float 
     hertz, phases = np.array([[0.25], [0.7], [3.5]]) * rng.uniform(0.7, 1.3, (3, 5)), rng.uniform(0, 7, (3, 5))
     arms = (outline(size) - outline(size).mean(0)) / size[0]
     for number, scene in enumerate(itertools.cycle(scenes)):
-        right, down, roll, nearer, yaw = shake * size[0] * ([1, 0.4, 0.18] @ np.sin(2 * np.pi * hertz * number * FRAME_S + phases))
+        right, down, roll, nearer, yaw = (
+            shake * size[0] * ([1, 0.4, 0.18] @ np.sin(2 * np.pi * hertz * number * FRAME_S + phases))
+        )
         moves = (right, down) + roll * arms[:, ::-1] * (-1, 1) + nearer * arms + yaw * arms * arms[:, :1]
         motion = homography(outline(size), outline(size) + moves)
         moved = cv2.warpPerspective(scene, motion, size, borderMode=cv2.BORDER_REFLECT)

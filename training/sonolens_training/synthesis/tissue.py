@@ -60,7 +60,9 @@ def varied_scan(rng: Rng, path: Path, size: Size) -> tuple[Array, Array]:
     gain = rng.uniform(0.8, 1.3) * (rng.uniform(0.25, 0.7) if chance(rng, 0.1) else 1)
     scan = toned(scan, rng.uniform(0.6, 1.4), gain * np.array(pick(rng, TINTS) if chance(rng, 0.18) else 1))
     if chance(rng, 0.2):  # poor contact: the far field fades to black, but is still part of the area
-        scan = (scan * np.exp(-np.linspace(0, rng.uniform(1, 5), size[1], dtype=np.float32))[:, None, None]).astype(np.uint8)
+        scan = (scan * np.exp(-np.linspace(0, rng.uniform(1, 5), size[1], dtype=np.float32))[:, None, None]).astype(
+            np.uint8
+        )
     if chance(rng, 0.15):
         add_doppler(rng, scan)
     return (cv2.flip(scan, 1), cv2.flip(mask, 1)) if chance(rng, 0.5) else (scan, mask)

@@ -66,7 +66,8 @@ class ScreenTask:
             "heat": 0.6 * weighted_mean(heat_error.mean(1), weight),
             "error": 0.1 * weighted_mean((outputs.log_error - torch.log(error.detach() + 1e-3)).abs().mean(1), weight),
             "presence": 2 * cross_entropy(outputs.presence, ultrasound * 0.99 + 0.005).mean(),
-            "turns": 0.5 * weighted_mean(functional.cross_entropy(outputs.turns, batch["turns"], reduction="none"), ultrasound),
+            "turns": 0.5
+            * weighted_mean(functional.cross_entropy(outputs.turns, batch["turns"], reduction="none"), ultrasound),
             "veil": 12 * weighted_mean((outputs.veil - batch["veil"]).abs().mean(1), display * (1 - batch["covered"])),
             "scan": 3 * weighted_mean(cross_entropy(outputs.scan, batch["scan"]), scan_weight),
             "covered": 4 * weighted_mean(cross_entropy(outputs.covered, batch["covered"]), display),

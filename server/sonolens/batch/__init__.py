@@ -1,0 +1,1 @@
+"""Work on many files: extraction, data sets of clips, zoom labels and timelines."""
