@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from sonolens.options import Options
     from sonolens.pipeline import Pipeline, Stream
     from sonolens.result import Result
+    from sonolens.user_models import UserModel
 
-__all__ = ["InputError", "Options", "Pipeline", "Result", "Stream"]
+__all__ = ["InputError", "Options", "Pipeline", "Result", "Stream", "UserModel"]
 
 _MODULES = {
     "InputError": "errors",
@@ -21,6 +22,7 @@ _MODULES = {
     "Pipeline": "pipeline",
     "Result": "result",
     "Stream": "pipeline",
+    "UserModel": "user_models",
 }
 
 

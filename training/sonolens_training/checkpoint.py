@@ -7,10 +7,11 @@ from typing import Any
 import torch
 from torch import nn
 
+from sonolens_training.networks.paper import PaperUNet
 from sonolens_training.networks.reader import ReaderNet
 from sonolens_training.networks.screen import ScreenNet
 
-NETWORKS: dict[str, type[nn.Module]] = {"screen": ScreenNet, "reader": ReaderNet}
+NETWORKS: dict[str, type[nn.Module]] = {"screen": ScreenNet, "reader": ReaderNet, "paper": PaperUNet}
 
 
 @dataclass

@@ -54,7 +54,21 @@ def read_scans(folder: Path, *splits: str) -> list[Scan]:
     ]
 
 
+def read_class_folders(folder: Path) -> list[Scan]:
+    """`folder/<label>/<picture>`, or `folder/<label>/<patient>/<picture>` so that a patient stays in one fold."""
+    return [
+        Scan(path, "train", inside[1] if len(inside) > 2 else "/".join(inside), inside[0], folder.name)
+        for path in sorted(folder.glob("*/**/*"))
+        if path.is_file() and cv2.haveImageReader(str(path))
+        for inside in [path.relative_to(folder).parts]
+        if not any(part.startswith(".") for part in inside)
+    ]
+
+
 def read_backgrounds(folder: Path, kind: str, *splits: str) -> list[Background]:
+    """Nothing, if the folder has no table of them."""
+    if not (folder / "backgrounds.csv").exists():
+        return []
     return [
         Background(folder / row["path"], row["split"], row["kind"], row["category"])
         for row in read_table(folder, "backgrounds.csv")

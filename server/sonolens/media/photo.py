@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -16,7 +17,7 @@ from sonolens.vision.geometry import Array
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
 ANIMATED_FORMATS = ("GIF", "WEBP", "PNG", "AVIF", "TIFF")  # the further images of an MPO or a HEIC are not frames
-SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
+SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|II\*\0|MM\0\*|....ftyp(heic|heix|mif1|avif)", re.DOTALL)
 JPEG_QUALITY = 85
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
@@ -45,7 +46,7 @@ def open_image(file: BinaryIO, max_pixels: int) -> Image.Image | None:
             image = Image.open(file, formats=FORMATS)
         except UnidentifiedImageError:
             file.seek(0)
-            if file.read(4).startswith(SIGNATURES):
+            if SIGNATURE.match(file.read(12)):
                 raise damaged("its header is incomplete") from None
             return None
     check_pixels(*image.size, max_pixels)

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from functools import partial
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -52,7 +53,7 @@ class Session(Peer):
         self._share: Share | None = None
         self._waiting: bytes | None = None
         self._working: asyncio.Task[None] | None = None
-        self._dropped = 0
+        self._dropped, self._arrived_s = 0, 0.0
         self._last_image, self._changed_s = b"", 0.0
         context.sessions += 1
         metrics.SESSIONS.inc()
@@ -61,22 +62,22 @@ class Session(Peer):
         if self._waiting is not None:
             self._dropped += 1
             metrics.DROPS.inc()
-        self._waiting = message
+        self._waiting, self._arrived_s = message, time.monotonic()
         if self._working is None:
             self._working = asyncio.create_task(self._work_off())
 
     async def _work_off(self) -> None:
         while (message := self._waiting) is not None:
-            self._waiting, share = None, self._share
+            self._waiting, share, arrived_s = None, self._share, self._arrived_s
             shared = share.options if share and share.watched else None
-            answer, for_viewers = await self._context.frames.run(lambda: self._answer(message, shared))  # noqa: B023
+            answer, for_viewers = await self._context.frames.run(partial(self._answer, message, arrived_s, shared))
             self.offer_frame(answer)
             # What the sender has just revoked or blacked out must not go out once more.
             if for_viewers and share and share is self._share and share.options is shared:
                 share.send(for_viewers)
         self._working = None
 
-    def _answer(self, message: bytes, shared: Options | None) -> tuple[bytes, bytes | None]:
+    def _answer(self, message: bytes, arrived_s: float, shared: Options | None) -> tuple[bytes, bytes | None]:
         """Runs on a worker thread."""
         number = None
         try:
@@ -92,7 +93,9 @@ class Session(Peer):
                 self._stream.observe(shot, header.time_s, options, header.camera_window)
             result, jpeg = self._rendered(header, options, None)
             (metrics.IMAGES if jpeg else metrics.MISSES).inc()
-            answer = pack(result | {"dropped": self._dropped}, jpeg)
+            answer = pack(
+                result | {"dropped": self._dropped, "server_ms": round(1000 * (time.monotonic() - arrived_s), 1)}, jpeg
+            )
             if shared is None:
                 return answer, None
             same = options.model_copy(update={"corners": None}) == shared

@@ -13,7 +13,8 @@ SAMPLES_PER_SEGMENT = 12
 REACH_STEPS = 14  # samples to either side of the guess
 REACH = 0.016  # of the diagonal
 TRUSTED_REACH = 0.005  # of the diagonal: a nearer edge is preferred on this scale
-CLEAR_STEP_LEVELS = 1.6  # grey levels per sample at which an edge counts half
+CLEAR_STEP_LEVELS = 0.9  # grey levels per sample at which an edge counts half
+SMALL_DIAGONAL_PX = 300  # on a display this small, blur and halos move an edge as far as the network errs
 LEAST_SUPPORT = 0.42  # of a side's length
 
 ALONG = (np.arange(SEGMENTS) + 0.5) / SEGMENTS
@@ -43,12 +44,12 @@ def _slopes(frame: Frame, start: Array, along: Array, across: Array) -> Array:
 def _edge_offsets(slopes: Array, trusted_steps: float) -> Array | None:
     """The offsets of the display's edge at both ends of a side, in steps, or None if none is clear."""
     # A ridge of the slope counts, however faint: the display's edge is often fainter than its buttons.
-    nearby = cv2.dilate(slopes, np.ones((1, 5), np.uint8))
-    texture = np.quantile(slopes, 0.3, axis=1, keepdims=True)
+    nearby = cv2.dilate(slopes, np.ones((1, 3), np.uint8))
+    texture = 0.4 * np.quantile(slopes, 0.3, axis=1, keepdims=True)
     evidence = (slopes / (nearby + 1e-3)) ** 2 * slopes**2 / (slopes**2 + (CLEAR_STEP_LEVELS + texture) ** 2)
     ends, cells = _candidate_lines()
     support = evidence.take(cells).mean(1)
-    best = np.argmax(support / (1 + 0.12 * np.square(ends / trusted_steps).mean(1)))
+    best = np.argmax(support / (1 + 0.2 * np.square(ends / trusted_steps).mean(1)))
     if support[best] < LEAST_SUPPORT:
         return None
 
@@ -68,13 +69,14 @@ def snap_to_edges(frame: Frame, corners_px: Array, expected_error: float = 0.0) 
     diagonal_px = diagonal(corners_px)
     step_px = max(0.6, REACH * diagonal_px / REACH_STEPS)
     trusted_steps = max(TRUSTED_REACH, expected_error) * diagonal_px / step_px
+    trust = 1 / (1 + (SMALL_DIAGONAL_PX / (diagonal_px * frame.scale)) ** 4)
     lines, clear_sides = [], 0
     for start, end in zip(corners_px, np.roll(corners_px, -1, 0), strict=True):
         along = end - start
         across = np.array([-along[1], along[0]]) / np.hypot(*along) * step_px
         offsets = _edge_offsets(_slopes(frame, start, along, across), trusted_steps)
         clear_sides += offsets is not None
-        ends = np.stack([start, end]) + (0 if offsets is None else np.outer(offsets, across))
+        ends = np.stack([start, end]) + (0 if offsets is None else trust * np.outer(offsets, across))
         lines.append(np.cross(*np.c_[ends, np.ones(2)]))
     crossings = np.cross(np.roll(lines, 1, 0), lines)
     return crossings[:, :2] / crossings[:, 2:], clear_sides

@@ -8,13 +8,15 @@ from sonolens.vision.change import ChangeWatch
 from sonolens.vision.frame import Frame
 from sonolens.vision.geometry import Array, area, corner_distance, diagonal, overlap
 from sonolens.vision.looks import Look
-from sonolens.vision.observer import Miss, Observation, Observer, Screen, joint_logit, photographed_screen
+from sonolens.vision.observer import Miss, Observation, Observer, Screen, photographed_screen
 from sonolens.vision.plane import GRID, Maps
+from sonolens.vision.ruler import RulerWatch
 from sonolens.vision.survey import survey_of
 from sonolens.vision.tracker import TO_VIEW, Tracker, flat_view
 
 LOOK_EVERY_S = 1.0  # when nothing surprises the change watch
 READ_EVERY_S = 0.23  # two readings turn the label, so it follows within half a second
+RULER_SEARCH_EVERY_S = 2.0  # while none is known; a known one is read as often as the view
 SEARCH_EVERY_S = 0.5  # with no screen in view, frames in between get one wide look
 MOST_FRAMES_PER_S = 120  # bounds each wait in frames too, should a client's clock stand still
 LOST_LOGIT = -1.5  # a screen that is being followed is given up less readily than it was accepted
@@ -48,6 +50,7 @@ class Follower:
         self._last_seen: Observation | None = None  # outlives a miss, so that the size does too
         self._tracker: Tracker | None = None
         self._watch = ChangeWatch()
+        self._ruler, self._ruler_cadence = RulerWatch(None), Cadence(RULER_SEARCH_EVERY_S)
         self._manual = False
         self._unsurveyed: Maps | None = None
         self._looks_astray = 0
@@ -92,6 +95,7 @@ class Follower:
         view, plane_to_view = (
             (tracker.view, tracker.plane_to_view) if tracker else (flat_view(frame, corners_px), TO_VIEW)
         )
+        scan_area = seen.survey.scan_area
         surprised = self._watch.surprised_by(view, plane_to_view)
         look_due, read_due, busy = self._look.due(time_s), self._read.due(time_s), False
 
@@ -101,9 +105,9 @@ class Follower:
             if not (native or self._manual or self._still_there(seen, look)):
                 return None
             if self._manual:
-                seen = replace(
-                    seen, screen=replace(seen.screen, recognised=self._observer.recognises(look, seen.reading))
-                )
+                judge = self._observer.judge
+                recognised = judge.accepts(judge.logit(look, corners_px, seen.survey, seen.reading))
+                seen = replace(seen, screen=replace(seen.screen, recognised=recognised))
             self._unsurveyed, busy = Maps.of(look, corners_px), True
         # After a surprise the old scan area may hold a name, so the new one cannot wait a frame.
         if self._unsurveyed and (surprised or not busy):
@@ -112,10 +116,18 @@ class Follower:
         if read_due and (surprised or not busy or self._read.overdue(time_s)):
             self._read.done(time_s)
             seen = replace(seen, reading=self._observer.reader.read(frame, corners_px, seen.survey, seen.reading))
+            busy = True
+        self._ruler_cadence.period_s = READ_EVERY_S if self._ruler.has_a_candidate else RULER_SEARCH_EVERY_S
+        due = self._ruler_cadence.due(time_s) and (not busy or self._ruler_cadence.overdue(time_s))
+        if due or (surprised and self._ruler.has_a_candidate) or seen.survey.scan_area is not scan_area:
+            self._ruler_cadence.done(time_s)
+            seen = replace(
+                seen, ruler=self._ruler.read(frame, corners_px, seen.screen.aspect, seen.survey.scan_area, seen.reading)
+            )
         return seen
 
     def _still_there(self, seen: Observation, look: Look) -> bool:
-        if joint_logit(look.presence_logit, seen.reading) < LOST_LOGIT:
+        if self._observer.judge.logit(look, seen.screen.corners_px, seen.survey, seen.reading) < LOST_LOGIT:
             return False
         if seen.screen.native:
             return True
@@ -160,6 +172,8 @@ class Follower:
         self._watch.surprised_by(flat_view(frame, found.screen.corners_px), TO_VIEW)
         self._look.done(time_s)
         self._read.done(time_s)
+        self._ruler = RulerWatch(found.ruler)
+        self._ruler_cadence.done(time_s)
         return found
 
 

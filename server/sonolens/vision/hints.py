@@ -5,7 +5,7 @@ from enum import StrEnum
 import cv2
 import numpy as np
 
-from sonolens.vision.frame import Frame
+from sonolens.vision.frame import Frame, halved
 from sonolens.vision.geometry import Array, area, overlap, size_of
 
 
@@ -29,7 +29,7 @@ GLARE_LEVELS = 42  # between the veil's brightest and dimmest parts
 HEAVY_VEIL_LEVELS = 110
 ROUGH_BLACK_LEVEL = 26  # a reflection with this much detail cannot be removed from tissue
 BLUR_PX = 1.7  # Gaussian sigma, in a display 512 px wide
-CLIPPED_SHARE = 0.15  # of the scan area
+CLIPPED_LEVEL, CLIPPED_SHARE = 247, 0.18  # the share is of the echoes
 
 
 def pose_hints(corners_px: Array, frame: Frame, slant_deg: float) -> set[Hint]:
@@ -43,18 +43,18 @@ def pose_hints(corners_px: Array, frame: Frame, slant_deg: float) -> set[Hint]:
 
 def blur_px(grey: Array) -> float:
     """The width of the sharpest edges, as a Gaussian sigma, from how little a known blur weakens them."""
-    extra_px, slopes = 1.5, []
-    for picture in (grey, cv2.GaussianBlur(grey, (9, 9), extra_px)):
+    small, extra_px, slopes = halved(grey), 1.2, []  # halving quells the noise, which is sharp in any photo
+    for picture in (small, cv2.GaussianBlur(small, (7, 7), extra_px)):
         across, down = cv2.spatialGradient(picture)
         slopes.append([np.abs(across).max(0), np.abs(down).max(1)])
     ratios = []
     for before, after in zip(*slopes, strict=True):  # across, then down: a shaken hand blurs only one
         strongest = before >= np.quantile(before, 0.8)
-        if before[strongest].mean() < 12:
+        if before[strongest].mean() < 20:
             return 0.0  # nothing to measure on
         ratios.append(before[strongest].mean() / max(after[strongest].mean(), 1))
     sigma_squared = extra_px**2 / max(min(ratios) ** 2 - 1, 1e-3)
-    return float(max(sigma_squared - 0.6, 0) ** 0.5)  # the gradient's own kernel accounts for 0.6
+    return float(2 * max(sigma_squared - 0.6, 0) ** 0.5)  # the gradient's own kernel accounts for 0.6
 
 
 def is_blurred(grey: Array, seen_side_px: float) -> bool:
@@ -68,9 +68,10 @@ def light_hints(grey: Array, veil: Array, black_level: float, tissue: Array, usa
     if not usable.any():
         return set()
     dim, middle, bright = np.quantile(cv2.cvtColor(veil, cv2.COLOR_RGB2GRAY)[usable], [0.1, 0.5, 0.985])
-    clipped = cv2.resize(grey, size_of(veil), interpolation=cv2.INTER_NEAREST) > 247
+    levels = cv2.resize(grey, size_of(veil), interpolation=cv2.INTER_NEAREST)
+    clipped, echoes = levels > CLIPPED_LEVEL, tissue & (levels > middle + 30)
     highlight = cv2.erode((clipped & usable & ~tissue).astype(np.uint8), np.ones((7, 9), np.uint8)).any()
-    overexposed = (clipped & tissue).sum() > CLIPPED_SHARE * max(tissue.sum(), 1)
+    overexposed = (clipped & tissue).sum() > max(CLIPPED_SHARE * echoes.sum(), 0.02 * tissue.sum())
     uneven = bright - dim > GLARE_LEVELS or black_level > ROUGH_BLACK_LEVEL
     causes = {
         Hint.GLARE: uneven or middle > HEAVY_VEIL_LEVELS or (highlight and not overexposed),

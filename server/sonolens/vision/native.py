@@ -12,6 +12,7 @@ SAMPLES_ACROSS = 200
 LIT_LEVEL = 32
 NEUTRAL_SHARE = 0.8  # of lit pixels: a colour camera never records this many with equal red, green and blue
 FLAT_SHARE = 0.15  # of all pixels, at exactly one dark grey: a camera adds noise and glare
+CLEAN_SHARE = 0.05
 FILLS_FRAME = 0.03  # of the diagonal
 LEVEL = 0.004  # of the diagonal: a hand does not hold a camera squarer than this
 
@@ -20,6 +21,7 @@ LEVEL = 0.004  # of the diagonal: a hand does not hold a camera squarer than thi
 class PixelEvidence:
     neutral: bool
     flat: bool
+    clean: bool = False  # nearly neutral, or flat in some colour: enough if the screen also fills the frame exactly
 
     @property
     def digital(self) -> bool:
@@ -34,19 +36,20 @@ def pixel_evidence(frame: Frame) -> PixelEvidence:
     stride = max(1, max(image.shape) // SAMPLES_ACROSS)
     red, green, blue = cv2.split(np.ascontiguousarray(image[::stride, ::stride]))
     brightest = np.maximum(np.maximum(red, green), blue)
-    neutral = brightest - np.minimum(np.minimum(red, green), blue) <= 1
-    lit = brightest > LIT_LEVEL
+    spread = brightest - np.minimum(np.minimum(red, green), blue)
+    neutral, lit = spread <= 1, brightest > LIT_LEVEL
+    colours = (red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue)[brightest < 250]
+    commonest = np.unique(colours, return_counts=True)[1].max(initial=0)
     return PixelEvidence(
+        clean=bool(commonest > CLEAN_SHARE * green.size or ((spread <= 6) & lit).sum() > NEUTRAL_SHARE * lit.sum()),
         neutral=bool((neutral & lit).sum() > NEUTRAL_SHARE * lit.sum()),
         flat=bool(np.bincount(green[neutral & ~lit], minlength=1).max() > FLAT_SHARE * green.size),
     )
 
 
-def fills_frame(corners_px: Array, size: Size) -> bool:
+def fills_frame(corners_px: Array, size: Size, within: float = FILLS_FRAME) -> bool:
     edge = outline(size)
-    return min(corner_distance(np.roll(corners_px, turns, 0), edge) for turns in range(4)) < FILLS_FRAME * diagonal(
-        edge
-    )
+    return min(corner_distance(np.roll(corners_px, turns, 0), edge) for turns in range(4)) < within * diagonal(edge)
 
 
 def is_level(corners_px: Array) -> bool:

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sonolens.vision.finder import Finder, Sighting
+from sonolens.vision.finder import HOPELESS_LOGIT, Finder, Sighting
 from sonolens.vision.frame import Frame
 from sonolens.vision.geometry import Array, area, outline, resizing, side_lengths
 from sonolens.vision.hints import LEAST_SIDE_PX, Hint, blur_px, pose_hints
+from sonolens.vision.judge import Judge
 from sonolens.vision.looks import Look, Looker, sigmoid
-from sonolens.vision.native import fills_frame, is_level, pixel_evidence
+from sonolens.vision.native import FILLS_FRAME, fills_frame, is_level, pixel_evidence
 from sonolens.vision.plane import Maps
 from sonolens.vision.proportions import proportions_of
 from sonolens.vision.reader import Reader, Reading
@@ -19,8 +20,8 @@ from sonolens.vision.survey import Survey, survey_of
 LEAST_SIDE_OF_A_FRAME_PX = 32
 MOST_SKEW_DEG = 12  # corners further from square than this are not a rectangle's
 ORDINARY_ASPECTS = (0.45, 2.4)
-READER_SAY = (-4.0, 1.0)  # the bounds of what the reader adds to the screen network's logit
-NATIVE_LEAST_LOGIT = -1.0  # its pixels already speak for a screenshot
+LEAST_SCREEN_PX = 56  # the square root of its area: any dark picture frame this small could be a scanner
+NATIVE_CREDIT = 3.0  # its pixels already speak for a screenshot
 BLURRED_FRAME_PX = 2.5  # in a frame 512 px wide
 
 
@@ -74,14 +75,9 @@ def native_screen(frame: Frame, confidence: float) -> Screen:
     return Screen(outline(frame.size), confidence, width / height, width, native=True)
 
 
-def joint_logit(presence_logit: float, reading: Reading) -> float:
-    """The reader has seen the tissue larger, so it may veto a television that looks like a scanner."""
-    return presence_logit + float(np.clip(reading.ultrasound_logit - 1, *READER_SAY))
-
-
 class Observer:
-    def __init__(self, looker: Looker, reader: Reader) -> None:
-        self.looker, self.reader, self.finder = looker, reader, Finder(looker)
+    def __init__(self, looker: Looker, judge: Judge, reader: Reader) -> None:
+        self.looker, self.judge, self.reader, self.finder = looker, judge, reader, Finder(looker)
 
     def observe(
         self,
@@ -99,7 +95,7 @@ class Observer:
             screen = photographed_screen(frame, corners_px, 1.0, 0.003, doubtful=False)
             look = self.looker.close(frame, corners_px)
             survey, reading = self._study(frame, screen, look)
-            return self._with_ruler(frame, replace(screen, recognised=self.recognises(look, reading)), survey, reading)
+            return self._with_ruler(frame, replace(screen, recognised=self.judge.accepts(self.judge.logit(look, corners_px, survey, reading))), survey, reading)
         if native:
             screen = native_screen(frame, 1.0)
             return self._with_ruler(
@@ -114,7 +110,8 @@ class Observer:
                 return found
 
         glance, pixels = self.finder.glance(frame), pixel_evidence(frame)
-        if pixels.digital and fills_frame(glance.corners_px, frame.size):
+        within = FILLS_FRAME if pixels.digital else FILLS_FRAME / 2
+        if (pixels.digital or pixels.clean) and fills_frame(glance.corners_px, frame.size, within):
             return self._as_screenshot(frame) or self._miss(frame, None)
         sighting = self.finder.search(frame, glance, thorough and not pixels.neutral)
         sighting = sighting and self.finder.snapped(frame, sighting)
@@ -123,9 +120,6 @@ class Observer:
             if found:
                 return found
         return (sighting and self._as_photo(frame, sighting)) or self._miss(frame, sighting)
-
-    def recognises(self, look: Look, reading: Reading) -> bool:
-        return sigmoid(joint_logit(look.presence_logit, reading)) >= self.looker.presence_threshold
 
     def _is_a_monitor(self, frame: Frame, sighting: Sighting | None, neutral: bool) -> bool:
         """Whether a frame with digital-looking pixels has a photographed display in it after all."""
@@ -137,36 +131,38 @@ class Observer:
         )
 
     def _as_screenshot(self, frame: Frame) -> Observation | None:
-        look = self.looker.close(frame, outline(frame.size))
+        look = self.looker.close(frame, frame.bounds)
         survey, reading = self._study(frame, native_screen(frame, 1.0), look)
-        logit = joint_logit(look.presence_logit, reading)
-        if logit < NATIVE_LEAST_LOGIT:
+        logit = self.judge.logit(look, frame.bounds, survey, reading) + NATIVE_CREDIT
+        if not self.judge.accepts(logit):
             return None
-        return self._with_ruler(frame, native_screen(frame, sigmoid(logit - NATIVE_LEAST_LOGIT)), survey, reading)
+        return self._with_ruler(frame, native_screen(frame, sigmoid(logit)), survey, reading)
 
     def _as_photo(self, frame: Frame, sighting: Sighting) -> Observation | None:
-        if sigmoid(sighting.presence_logit + READER_SAY[1]) < self.looker.presence_threshold:
+        corners_px = sighting.corners_px
+        if sighting.presence_logit < HOPELESS_LOGIT or area(corners_px) * frame.scale**2 < LEAST_SCREEN_PX**2:
             return None
-        error = 0.0 if sighting.clear_sides == 4 else sighting.error
-        screen = photographed_screen(frame, sighting.corners_px, sighting.confidence, error, sighting.doubtful)
+        screen = photographed_screen(frame, corners_px, 1.0, 0.0 if sighting.clear_sides == 4 else sighting.error, sighting.doubtful)
         survey, reading = self._study(frame, screen, sighting.look)
-        confidence = sigmoid(joint_logit(sighting.presence_logit, reading))
-        if confidence < self.looker.presence_threshold:
+        # Looks at a real screen settle; looks at something that only resembles one wander.
+        logit = self.judge.logit(sighting.look, corners_px, survey, reading) - min(2, max(0, 100 * sighting.error - 1.2))
+        if not self.judge.accepts(logit):
             return None
-        return self._with_ruler(frame, replace(screen, confidence=confidence), survey, reading)
+        return self._with_ruler(frame, replace(screen, confidence=sigmoid(logit)), survey, reading)
 
     def _study(self, frame: Frame, screen: Screen, look: Look) -> tuple[Survey, Reading]:
         survey = survey_of(frame, screen.corners_px, Maps.of(look, screen.corners_px), screen.native)
         return survey, self.reader.read(frame, screen.corners_px, survey)
 
     def _with_ruler(self, frame: Frame, screen: Screen, survey: Survey, reading: Reading) -> Observation:
-        return Observation(frame, screen, survey, reading, read_ruler())
+        ruler = read_ruler(frame, screen.corners_px, screen.aspect, survey.scan_area, reading)
+        return Observation(frame, screen, survey, reading, ruler)
 
     def _miss(self, frame: Frame, candidate: Sighting | None) -> Miss:
         hints = {Hint.NO_SCREEN}
         size = (512, max(8, min(1024, round(512 * frame.size[1] / frame.size[0]))))
         if frame.size[0] >= size[0] and blur_px(frame.warp_grey(resizing(frame.size, size), size)) > BLURRED_FRAME_PX:
             hints.add(Hint.BLURRED)
-        if candidate and candidate.presence_logit > -3 and area(candidate.corners_px) < (LEAST_SIDE_PX / 3) ** 2:
+        if candidate and candidate.presence_logit > 0 and area(candidate.corners_px) < (LEAST_SIDE_PX / 3) ** 2:
             hints.add(Hint.TOO_SMALL)
         return Miss(hints)

@@ -13,6 +13,7 @@ from sonolens.vision.plane import TO_GRID, to_plane
 from sonolens.vision.survey import Survey
 
 MIDDLE = np.array([[0.12, 0.14], [0.88, 0.14], [0.88, 0.9], [0.12, 0.9]])  # read when the scan area is unknown
+HEADS = ("view", "rqz", "depth", "ultrasound")  # in the order of the model's outputs
 DEFAULT_LABEL_THRESHOLD = 0.8
 HYSTERESIS = 0.2  # on a stream, a label stays until its score falls this far below the threshold
 NEW_READING_WEIGHT = 0.55
@@ -50,19 +51,24 @@ def scan_crop(frame: Frame, corners_px: Array, survey: Survey, side_px: int) -> 
 
 
 class Reader:
-    def __init__(self, model: Model) -> None:
-        self._model, settings = model, model.settings
-        self.input_px: int = settings["input_px"]
-        self.labels: list[str] = settings["labels"]
-        self._view_temperature: float = settings.get("view_temperature", 1.0)
-        self._rqz_temperature: float = settings.get("rqz_temperature", 1.0)
-        self._threshold: float = settings.get("label_threshold", DEFAULT_LABEL_THRESHOLD)
+    def __init__(self, *models: Model) -> None:
+        """Each head comes from the first model that was taught it: one trained on views alone knows no depth."""
+        self._models = [
+            next(model for model in models if head not in model.settings.get("untaught_heads", ())) for head in HEADS
+        ]
+        view, rqz = (model.settings for model in self._models[:2])
+        self.labels: list[str] = view["labels"]
+        self._view_temperature: float = view.get("view_temperature", 1.0)
+        self._rqz_temperature: float = rqz.get("rqz_temperature", 1.0)
+        self._threshold: float = view.get("label_threshold", DEFAULT_LABEL_THRESHOLD)
 
     def read(self, frame: Frame, corners_px: Array, survey: Survey, earlier: Reading | None = None) -> Reading:
         """With `earlier`, the answer is averaged over time."""
-        view, rqz, log_depth_cm, ultrasound = self._model.run(
-            reader_input(*scan_crop(frame, corners_px, survey, self.input_px))
-        )
+        outputs = {
+            model: model.run(reader_input(*scan_crop(frame, corners_px, survey, model.settings["input_px"])))
+            for model in set(self._models)
+        }
+        view, rqz, log_depth_cm, ultrasound = (outputs[model][head] for head, model in enumerate(self._models))
         scores, rqz_scores = softmax(view / self._view_temperature), softmax(rqz / self._rqz_temperature)
         depth_cm, threshold = float(np.exp(log_depth_cm)), self._threshold
         if earlier:

@@ -9,6 +9,7 @@ from sonolens.vision.plane import GRID, TO_GRID
 from sonolens.vision.scan_area import ScanArea
 
 GAIN_STEPS = 64  # to a gain of 1, in the 8-bit gain map
+RIM_SHARE = 0.7  # of the black level, in the margin around the scan area
 PLAIN_POWER = 0.03  # a tone curve nearer to straight than this is not worth a pass over the image
 
 
@@ -42,6 +43,8 @@ class Restorer:
         self._black = np.zeros(size[::-1], np.uint8)
         if scan_area:
             self._black = ~scan_area.mask(from_plane, size) & np.uint8(light.black_level)
+            rim = ~scan_area.mask(from_plane, size, with_margin=False) & np.uint8(light.black_level * RIM_SHARE)
+            cv2.max(self._black, rim, self._black)
 
     def apply(self, image: Array) -> Array:
         """Overwrites `image`."""

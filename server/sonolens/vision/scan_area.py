@@ -1,7 +1,7 @@
 """The ultrasound area of a display: one convex part for each sector, linear field or trace."""
 
+import functools
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
@@ -29,16 +29,22 @@ def _hull(contour: Array) -> Array:
 @dataclass(frozen=True, eq=False)
 class ScanArea:
     parts: tuple[Array, ...]  # outlines on the display's plane, with the margin
-    main_part: Array  # the largest, without the margin: what the reader sees
+    cores: tuple[Array, ...]  # the same without it, largest first
 
-    def mask(self, to_image: Array, size: Size) -> Array:
-        return np.maximum.reduce([fill(project(to_image, part), size) for part in self.parts])
+    @property
+    def main_part(self) -> Array:
+        return self.cores[0]
 
-    @cached_property
+    def mask(self, to_image: Array, size: Size, with_margin: bool = True) -> Array:
+        return functools.reduce(
+            cv2.max, (fill(project(to_image, part), size) for part in (self.parts if with_margin else self.cores))
+        )
+
+    @functools.cached_property
     def cells(self) -> Array:
         return self.mask(TO_GRID, GRID)
 
-    @cached_property
+    @functools.cached_property
     def outline(self) -> Array:
         """Around all parts, with few points."""
         hull = cv2.convexHull(np.concatenate(self.parts).astype(np.float32))
@@ -70,14 +76,15 @@ def find_scan_area(probabilities: Array, grey: Array) -> ScanArea | None:
     if probabilities[cores > 0].mean() < LEAST_CERTAINTY:
         return None
     least_cells = max(LEAST_PART * inside.size, THUMBNAIL * cv2.contourArea(contours[0]))
-    parts = []
+    parts, hulls = [], []
     for contour in contours:
         if cv2.contourArea(contour) >= least_cells:
             core = cv2.fillConvexPoly(np.zeros_like(inside), cv2.convexHull(contour), (1,))
             likely = _grown(core, 3) & (probabilities > 0.2)  # a sector's tips are thinner than a cell of the map
             padded = _grown(core | likely, MARGIN_CELLS) * below_banner
+            hulls.append(_to_edges(_hull(contour)))
             parts.append(_to_edges(_hull(cv2.findNonZero(padded))))
-    return ScanArea(tuple(parts), _hull(contours[0]))
+    return ScanArea(tuple(parts), tuple(hulls))
 
 
 def _to_edges(part: Array) -> Array:

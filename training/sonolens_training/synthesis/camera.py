@@ -4,7 +4,18 @@ import cv2
 import numpy as np
 
 from sonolens.vision.geometry import WHITE, Array, Size, diagonal, size_of
-from sonolens_training.synthesis.draw import Rng, add_noise, chance, colour, mixed, pick, smooth_noise, to_bytes, toned
+from sonolens_training.synthesis.draw import (
+    Rng,
+    add_noise,
+    chance,
+    colour,
+    jpeg,
+    mixed,
+    pick,
+    smooth_noise,
+    to_bytes,
+    toned,
+)
 
 SKIN = np.array([0.95, 0.72, 0.6])
 
@@ -49,3 +60,12 @@ def develop(rng: Rng, scene: Array, veil: Array, most_blur_px: float) -> tuple[A
         scene = cv2.addWeighted(scene, 1 + sharpening, cv2.blur(scene, (3, 3)), -sharpening, 0)
     gamma, gain = rng.uniform(0.8, 1.25), rng.uniform(0.75, 1.25) * rng.normal(1, 0.04, 3)
     return add_noise(rng, toned(scene, gamma, gain), rng.random() ** 3 * 12), toned(veil, gamma, gain)
+
+
+def from_afar(rng: Rng, scene: Array) -> Array:
+    """A rectified look at a screen that is tiny in its photo, or far out of focus."""
+    if chance(rng, 0.3):
+        return cv2.GaussianBlur(scene, (0, 0), rng.uniform(3, 7))
+    small = cv2.resize(scene, (int(rng.uniform(70, 180)), int(rng.uniform(60, 160))), interpolation=cv2.INTER_AREA)
+    stored = cv2.imdecode(np.frombuffer(jpeg(small, int(rng.integers(55, 95))), np.uint8), cv2.IMREAD_COLOR_RGB)
+    return cv2.resize(np.asarray(stored), size_of(scene))

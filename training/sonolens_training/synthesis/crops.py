@@ -17,7 +17,7 @@ from sonolens_training.synthesis.draw import (
     to_bytes,
     toned,
 )
-from sonolens_training.synthesis.tissue import fan_outline, spectral_trace
+from sonolens_training.synthesis.tissue import fan_outline, idle_scan, spectral_trace
 
 
 def intersection(first: Array, second: Array) -> Array:
@@ -95,11 +95,8 @@ def unknown_mode(rng: Rng, grey: Array) -> tuple[Array, Array]:
     """A picture with no view in it, and its area: an idle probe, plain speckle, M-mode or a spectral trace."""
     size = width, height = 256, 200
     area, kind = fan_outline(rng, size), rng.integers(4)
-    if kind == 0:  # reverberations near the probe, then nothing
-        depth = np.hypot(*np.meshgrid(np.arange(width) - width / 2, np.arange(height)))
-        return to_bytes(np.exp(-depth / rng.uniform(8, 50)) * (0.6 + 0.4 * np.sin(depth / rng.uniform(0.7, 3)))) & fill(
-            area, size
-        ), area
+    if kind == 0:
+        return idle_scan(rng, size)[0][..., 0].copy(), area
     if kind == 1:
         speckle = 1 + 0.4 * smooth_noise(rng, int(rng.integers(50, 150)), size)
         return to_bytes(speckle * rng.uniform(0.03, 0.5)) & fill(area, size), area

@@ -101,12 +101,12 @@ def draw_overlays(rng: Rng, stage: Array, text_px: float) -> None:
 
 
 def scanner_display(
-    rng: Rng, size: Size, draw_scan: DrawScan, desktop: Array | None = None, grid: Size | None = None
+    rng: Rng, size: Size, draw_scan: DrawScan, desktop: Array | None = None, grid: Size | None = None, may_be_bare: bool = True
 ) -> Display:
     """A scanner's screen. With `desktop`, the scanner's software runs in a window on that picture."""
     width, height = size
     image, mask = np.zeros((height, width, 3), np.uint8), np.zeros((height, width), np.uint8)
-    bare, text_px = desktop is None and chance(rng, 0.1), max(size) * rng.uniform(0.008, 0.015)
+    bare, text_px = may_be_bare and desktop is None and chance(rng, 0.1), max(size) * rng.uniform(0.008, 0.015)
     if chance(rng, 0.2):
         image[:] = np.array(panel_colour(rng)) // 3
 
@@ -115,6 +115,9 @@ def scanner_display(
 
     left, right = margin(0.55, 0.24, width), width - margin(0.5, 0.22, width)
     top, bottom = margin(0.85, 0.12, height), height - margin(0.65, 0.2, height)
+    if desktop is not None and chance(rng, 0.4):  # a small window
+        left = int(width * rng.uniform(0.05, 0.45))
+        right = left + int(width * rng.uniform(0.3, 0.5))
     stage = np.s_[top:bottom, left:right]
     if desktop is None:
         for panel in (image[:, :left], image[:, right:], image[:top], image[bottom:]):

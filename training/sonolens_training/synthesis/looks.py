@@ -9,7 +9,7 @@ import numpy as np
 from sonolens.vision.geometry import Array, Size, area, homography, outline, overlap, project, resizing, size_of
 from sonolens.vision.layout import MAP_STRIDE, UNSEEN_GREY, close_look_quad
 from sonolens_training.synthesis import camera, paper
-from sonolens_training.synthesis.draw import Rng, chance, pick, toned
+from sonolens_training.synthesis.draw import COOL_TINT, Rng, chance, pick, toned
 from sonolens_training.synthesis.interface import Display
 from sonolens_training.synthesis.library import Library
 from sonolens_training.synthesis.monitor import draw_monitor, posed_quad
@@ -85,7 +85,7 @@ class Looks:
         return self._display(ultrasound, int(rng.integers(DISPLAYS_KEPT)))
 
     def _room(self, rng: Rng) -> Array:
-        room = self._library.room(rng, CANVAS)
+        room = self._library.room(rng, CANVAS, 0.12)
         if chance(rng, 0.2):  # a bright clinic
             room = cv2.convertScaleAbs(room, alpha=0.45, beta=140)
         if chance(rng, 0.25):  # a dimmed scan room
@@ -112,9 +112,9 @@ class Looks:
         return draw_monitor(rng, room, display.image, neighbour, room)[0]
 
     def example(self, rng: Rng, side_px: int) -> Example:
-        ultrasound, close = chance(rng, 0.72), chance(rng, 0.58)
+        ultrasound, close = chance(rng, 0.65), chance(rng, 0.65)
         display = self._random_display(rng, ultrasound)
-        drawn = ultrasound or chance(rng, 0.7)
+        drawn = ultrasound or chance(rng, 0.6)
         quad, half = close_placement(rng) if close else wide_placement(rng, display.aspect)
         scene, reflected, style = self._room(rng), self._library.room(rng, CANVAS, 0.25), rng.random()
         veil, covered = np.zeros((8, 8, 3), np.uint8), np.zeros(CANVAS, np.uint8)
@@ -139,10 +139,15 @@ class Looks:
                 covered = camera.limb_mask(rng, CANVAS, quad)
                 scene = camera.occlude(rng, scene, covered, self._library.room(rng, CANVAS))
             scene, veil = camera.develop(rng, scene, veil, 3.5 if close else 1.3)
+            if close and chance(rng, 0.3):
+                scene = camera.from_afar(rng, scene)
+            if chance(rng, 0.07):  # exposed for a dim room, so that the display is blown out
+                gamma, gain = rng.uniform(0.5, 0.9), rng.uniform(1.3, 2.5) * (1 + rng.uniform(0, 0.3) * COOL_TINT)
+                scene, veil = toned(scene, gamma, gain), toned(veil, gamma, gain)
             seen = seen_mask(rng, half, close)
             scene = cv2.copyTo(scene, seen, np.full_like(scene, UNSEEN_GREY))
 
-        turns = int(rng.integers(1, 4)) if chance(rng, 0.16) else 0
+        turns = int(rng.integers(1, 4)) if chance(rng, 0.22) else 0
         size, map_size = (side_px, side_px), (side_px // MAP_STRIDE, side_px // MAP_STRIDE)
         turned = np.roll(outline(CANVAS), -turns, 0)
         quad = project(resizing(CANVAS, size) @ homography(outline(CANVAS), turned), quad)

@@ -1,0 +1,98 @@
+"""Small bright marks that stand alone, as a ruler's do and as letters and speckle do not."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from sonolens.vision.geometry import Array
+
+TALLEST_MARK_PX = 9
+WIDEST_MARK_PX = 31  # anything longer is a rule, or the display's edge
+LEAST_CONTRAST = 14
+MOST_MARKS = 140
+HALF_PATCH = (12, 8)  # across, down
+PAD_PX = 16
+
+_ROWS, _COLUMNS = np.ogrid[-HALF_PATCH[1] : HALF_PATCH[1] + 1, -HALF_PATCH[0] : HALF_PATCH[0] + 1]
+
+
+@dataclass(frozen=True)
+class Marks:
+    points_px: Array
+    contrasts: Array  # grey levels above the background
+    clutter: Array  # the same, for the brightest thing just above or below
+    sizes: Array  # in fully lit pixels, which blur does not change
+
+    def __getitem__(self, chosen: Array | slice) -> "Marks":
+        return Marks(self.points_px[chosen], self.contrasts[chosen], self.clutter[chosen], self.sizes[chosen])
+
+    @property
+    def clarity(self) -> Array:
+        """0 to 1."""
+        return np.asarray(np.clip(1 - (self.clutter + 8) / (self.contrasts + 1e-3), 0, 1))
+
+
+class Ridges:
+    """What is thin from top to bottom: a spine, a grey bar and most tissue drop out."""
+
+    def __init__(self, picture: Array) -> None:
+        self.size = picture.shape[1], picture.shape[0]
+        padded = cv2.copyMakeBorder(picture, *[PAD_PX] * 4, cv2.BORDER_CONSTANT)  # type: ignore[call-overload]
+        self._background = cv2.morphologyEx(padded, cv2.MORPH_OPEN, np.ones((TALLEST_MARK_PX, 1), np.uint8))
+        thin = cv2.subtract(padded, self._background)
+        self._ridges = cv2.morphologyEx(thin, cv2.MORPH_TOPHAT, np.ones((1, WIDEST_MARK_PX), np.uint8))
+
+    def clearest_marks(self) -> Marks:
+        ridges = self._ridges
+        small = cv2.resize(ridges, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
+        busy = cv2.resize(cv2.blur(small, (5, 5)), ridges.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        peaks = cv2.compare(ridges, cv2.dilate(ridges, np.ones((7, 7), np.uint8)), cv2.CMP_GE)
+        peaks &= cv2.compare(ridges, cv2.convertScaleAbs(busy, alpha=4.5, beta=LEAST_CONTRAST), cv2.CMP_GT)
+        found = cv2.findNonZero(peaks)
+        points = np.zeros((0, 2), int) if found is None else found.reshape(-1, 2)
+        _, firsts = np.unique(points[:, 1] // 3 * 4096 + points[:, 0] // 6, return_index=True)  # a flat dash has many
+        points = points[firsts]
+        excess = ridges[points[:, 1], points[:, 0]] / (busy[points[:, 1], points[:, 0]] + 3.0)
+        marks = self.measure(points[np.argsort(-excess)[: 2 * MOST_MARKS]] - PAD_PX, reach_px=(0, 0))
+        _, firsts = np.unique(np.rint(marks.points_px / 2) @ (1, 4096), return_index=True)
+        kept = firsts[np.argsort(-marks.clarity[firsts])[:MOST_MARKS]]
+        kept = kept[marks.clarity[kept] > 0.25]
+        return marks[kept]
+
+    def measure(self, points_px: Array, reach_px: tuple[int, int] = (2, 1)) -> Marks:
+        """The mark at or near each point, however faint."""
+        xs, ys = (np.clip(np.rint(points_px), -1, self.size).astype(int) + PAD_PX).T
+        if any(reach_px):
+            down, across = (
+                offsets.ravel() for offsets in np.mgrid[-reach_px[1] : reach_px[1] + 1, -reach_px[0] : reach_px[0] + 1]
+            )
+            best = (self._ridges[ys[:, None] + down, xs[:, None] + across] - 0.1 * np.hypot(down, across)).argmax(1)
+            xs, ys = xs + across[best], ys + down[best]
+        patches = self._ridges[ys[:, None, None] + _ROWS, xs[:, None, None] + _COLUMNS].astype(np.float32)
+        middle, centre = HALF_PATCH[1], HALF_PATCH[0]
+        contrasts = patches[:, middle, centre]
+
+        # The mark is the unbroken run of columns, and of rows, that stay above a share of its peak.
+        lit = patches > 0.35 * contrasts[:, None, None]
+        columns = _run_through(lit[:, middle - 1 : middle + 2].any(1), centre)
+        rows = _run_through(lit[:, :, centre - 1 : centre + 2].any(2), middle)
+        ink = patches * lit * rows[:, :, None] * columns[:, None, :]
+        total = ink.sum((1, 2)) + 1e-3
+        offsets = np.stack([ink.sum(1) @ _COLUMNS[0], ink.sum(2) @ _ROWS[:, 0]], 1) / total[:, None]
+        clutter = (patches[:, :, centre - 4 : centre + 5] * ~_widened(rows)[:, :, None]).max((1, 2), initial=0)
+        clutter = np.where(rows.sum(1) > TALLEST_MARK_PX, contrasts, clutter)
+        headroom = np.maximum(255.0 - self._background[ys, xs], 60)
+        return Marks(np.stack([xs, ys], 1) - PAD_PX + offsets, contrasts, clutter, total / headroom)
+
+
+def _run_through(lit: Array, index: int) -> Array:
+    before = np.logical_and.accumulate(lit[:, index::-1], axis=1)[:, :0:-1]
+    return np.concatenate([before, np.logical_and.accumulate(lit[:, index:], axis=1)], axis=1)
+
+
+def _widened(rows: Array) -> Array:
+    wide = rows.copy()
+    wide[:, 1:] |= rows[:, :-1]
+    wide[:, :-1] |= rows[:, 1:]
+    return wide

@@ -1,0 +1,137 @@
+"""From a display in a frame to its ruler's scale and RQZ."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from sonolens.vision.frame import Frame
+from sonolens.vision.geometry import Array, box_to_image, project, side_lengths
+from sonolens.vision.plane import to_plane
+from sonolens.vision.reader import MIDDLE, Reading
+from sonolens.vision.ruler.lattice import Lattice, find_lattices
+from sonolens.vision.ruler.marks import Ridges
+from sonolens.vision.ruler.units import choose_unit, count_rqz
+from sonolens.vision.scan_area import ScanArea
+
+LEAST_HEIGHT_PX = 200  # of the display in the frame: below it the marks merge
+HEIGHTS_PX = (440, 820)  # the display is read at its own height, within these
+MARGIN = 0.012  # read past the corners, whose error would lose the outermost marks
+STRIP_MARGIN = 0.04
+LEAST_COVER = 0.45  # of the scan area's height
+DEPTH_SPREADS = {"known": 0.13, "other": 0.3}  # of the tissue's estimate, in a view that the reader knows or not
+LEAST_CONFIDENCE = 0.9
+SAME_SCALE = 0.015
+
+
+@dataclass(frozen=True)
+class Ruler:
+    rqz: int
+    height_mm: float  # of the whole display
+    range_mm: float  # from its first mark to its last
+    columns: tuple[float, float]  # that it lies between, on the plane
+    evidence: float  # that the marks are a ruler, as a logit
+    unit_probability: float
+
+    @property
+    def confidence(self) -> float:
+        return float(self.unit_probability / (1 + np.exp(-self.evidence)))
+
+
+def _evidence(lattice: Lattice, cover: float) -> float:
+    """Many clear marks that span the scan make a ruler. A column of text is short, and speckle is not even."""
+    misses_px = (lattice.marks.points_px - lattice.sites_px)[lattice.present] @ lattice.step_px / lattice.step_length_px
+    needed = 1.9 if lattice.upright else 4.5
+    return float(
+        min(2.2 * (lattice.score - needed), 7)
+        - 14 * max(0.7 - cover, 0)
+        - 6 * max(misses_px.std() - 0.5, 0)
+        - 8 * max(0.7 - lattice.present.mean(), 0)
+    )
+
+
+def best_ruler(
+    frame: Frame,
+    corners_px: Array,
+    aspect: float,
+    scan_area: ScanArea | None,
+    reading: Reading,
+    columns: tuple[float, float] = (0, 1),
+) -> Ruler | None:
+    """The likeliest ruler between `columns`, however unlikely."""
+    seen_height_px = float(side_lengths(corners_px)[1::2].mean()) * frame.scale
+    if seen_height_px < LEAST_HEIGHT_PX:
+        return None
+    height_px = round(np.clip(seen_height_px, *HEIGHTS_PX))
+    whole_px = np.array([round(height_px * aspect), height_px])
+    low_px, high_px = (
+        np.rint(whole_px * edge) for edge in ((columns[0] - MARGIN, -MARGIN), (columns[1] + MARGIN, 1 + MARGIN))
+    )
+    size = int(high_px[0] - low_px[0]), int(high_px[1] - low_px[1])
+    from_plane = box_to_image(low_px / whole_px, high_px / whole_px, size)
+    picture = cv2.cvtColor(frame.warp(from_plane @ to_plane(corners_px), size, (0, 0, 0), 1.8), cv2.COLOR_RGB2GRAY)
+
+    scan_top_px, scan_foot_px = np.sort(project(from_plane, scan_area.main_part if scan_area else MIDDLE)[:, 1])[
+        [0, -1]
+    ]
+    display_px = (-0.5 - low_px[1], height_px - 0.5 - low_px[1])
+    spread = DEPTH_SPREADS["other" if reading.label in (None, "other") else "known"]
+    rulers = []
+    for lattice in find_lattices(Ridges(picture)):
+        top_px, foot_px = lattice.sites_px[[0, -1], 1]
+        reach_px = lattice.step_length_px * len(lattice.sites_px)
+        shared_px = min(foot_px, scan_foot_px) - max(top_px, scan_top_px)
+        cover = min(reach_px / (scan_foot_px - scan_top_px), 1) if shared_px > 0.3 * (foot_px - top_px) else 0
+        if cover < LEAST_COVER:
+            continue
+        unit_mm, probability = choose_unit(lattice, scan_foot_px - scan_top_px, reading.depth_cm, spread)
+        starts_at_zero = abs(top_px - scan_top_px) < 0.04 * height_px < scan_top_px - display_px[0]
+        xs = project(np.linalg.inv(from_plane), lattice.sites_px)[:, 0]
+        rulers.append(
+            Ruler(
+                rqz=count_rqz(lattice, unit_mm, starts_at_zero, display_px),
+                height_mm=unit_mm * height_px / lattice.step_length_px,
+                range_mm=unit_mm * (len(lattice.sites_px) - 1),
+                columns=(float(xs.min()) - STRIP_MARGIN, float(xs.max()) + STRIP_MARGIN),
+                evidence=_evidence(lattice, cover),
+                unit_probability=probability,
+            )
+        )
+    return next((ruler for ruler in rulers if ruler.evidence > 2), rulers[0] if rulers else None)
+
+
+def read_ruler(
+    frame: Frame, corners_px: Array, aspect: float, scan_area: ScanArea | None, reading: Reading
+) -> Ruler | None:
+    """None unless both the marks and their unit are clear: a wrong scale is worse than none."""
+    ruler = best_ruler(frame, corners_px, aspect, scan_area, reading)
+    return ruler if ruler and ruler.confidence >= LEAST_CONFIDENCE else None
+
+
+class RulerWatch:
+    """A stream's ruler. Readings that agree add up; one that disagrees starts afresh; two misses forget it."""
+
+    def __init__(self, first: Ruler | None) -> None:
+        self._gathered, self._misses = first, 0
+
+    @property
+    def has_a_candidate(self) -> bool:
+        """If so, only its strip is read, which costs little."""
+        return self._gathered is not None
+
+    def read(
+        self, frame: Frame, corners_px: Array, aspect: float, scan_area: ScanArea | None, reading: Reading
+    ) -> Ruler | None:
+        old = self._gathered
+        new = best_ruler(frame, corners_px, aspect, scan_area, reading, old.columns if old else (0, 1))
+        if new is None or new.evidence <= 0:
+            self._misses += 1
+            self._gathered = old if self._misses < 2 else None
+        elif old and abs(new.height_mm / old.height_mm - 1) < SAME_SCALE:
+            steady_mm = old.height_mm + 0.25 * (new.height_mm - old.height_mm)
+            unit = max(new.unit_probability, old.unit_probability)  # the same marks still mean the same
+            evidence = min(new.evidence + 0.7 * old.evidence, 7)
+            self._gathered, self._misses = replace(new, height_mm=steady_mm, evidence=evidence, unit_probability=unit), 0
+        else:
+            self._gathered, self._misses = new, 0
+        return self._gathered if self._gathered and self._gathered.confidence >= LEAST_CONFIDENCE else None

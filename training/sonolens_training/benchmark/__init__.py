@@ -1,0 +1,1 @@
+"""Speed and memory, through every interface. It needs no data folder."""

@@ -1,0 +1,1 @@
+"""The papers' evaluations and ours. Each returns its figures as plain values."""
