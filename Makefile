@@ -17,7 +17,7 @@ test: .venv/.developing $(if $(shell command -v npm),$(WEB)/node_modules)
 lint: .venv/.developing $(WEB)/node_modules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --cache-dir=/dev/null
 	$(BIN)/lint-imports --no-cache
 	cd $(WEB) && npm run --silent check
 

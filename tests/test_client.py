@@ -23,7 +23,9 @@ def test_streaming_a_video_asynchronously(server, video, tmp_path):
     path = write_video(tmp_path / "v.mp4", [each.encoded for each in video[:3]], [0, 0.1, 0.15])
 
     async def collect():
-        return [(result.time_s, result.image.shape) async for result in AsyncClient(server.url).stream(path, size="64x48")]
+        return [
+            (result.time_s, result.image.shape) async for result in AsyncClient(server.url).stream(path, size="64x48")
+        ]
 
     assert asyncio.run(collect()) == [(time_s, (48, 64, 3)) for time_s in (0, 0.1, 0.15)]
 

@@ -23,15 +23,26 @@ def compose(*flags):
 
 def test_each_compose_profile_has_its_services_and_valkey_is_not_exposed():
     plain, public, scale = compose(), compose("--profile", "public"), compose("--profile", "scale")
-    assert [set(each["services"]) for each in (plain, public, scale)] == [{"sonolens"}, {"public", "proxy"}, {"replica", "proxy", "valkey"}]
+    assert [set(each["services"]) for each in (plain, public, scale)] == [
+        {"sonolens"},
+        {"public", "proxy"},
+        {"replica", "proxy", "valkey"},
+    ]
     assert [name for name, service in scale["services"].items() if "ports" in service] == ["proxy"]
     assert list(scale["services"]["valkey"]["networks"]) == ["bus"] and scale["networks"]["bus"]["internal"]
 
 
 def test_the_dockerfile_and_the_caddyfile_are_valid():
-    linter = require("dockerfile-utils", shutil.which("dockerfile-utils", path=ROOT / "clients/web/node_modules/.bin") or "")
+    linter = require(
+        "dockerfile-utils", shutil.which("dockerfile-utils", path=ROOT / "clients/web/node_modules/.bin") or ""
+    )
     assert subprocess.run([linter, "lint", ROOT / "docker/Dockerfile"], capture_output=True, check=True).stdout == b""
-    adapted = subprocess.run([require("caddy"), "adapt", "--config", ROOT / "docker/Caddyfile"], capture_output=True, check=True, env={"SONOLENS_DOMAIN": "scan.example"})
+    adapted = subprocess.run(
+        [require("caddy"), "adapt", "--config", ROOT / "docker/Caddyfile"],
+        capture_output=True,
+        check=True,
+        env={"SONOLENS_DOMAIN": "scan.example"},
+    )
     assert b'"name":"backend"' in adapted.stdout
 
 
@@ -53,7 +64,10 @@ def test_the_images_install_steps_give_a_working_server_without_torch(tmp_path, 
     port = free_port()
     environment = os.environ | {"SONOLENS_PORT": str(port)}
     health = [prefix / "bin/python", "-m", "sonolens.service.health"]
-    with listening([prefix / "bin/sonolens", "serve"], port, env=environment) as process, Server(port, process).connect() as stream:
+    with (
+        listening([prefix / "bin/sonolens", "serve"], port, env=environment) as process,
+        Server(port, process).connect() as stream,
+    ):
         assert exchange(stream, photo.encoded)[1]
         assert "javascript" in httpx.get(f"http://127.0.0.1:{port}/app/app.js").headers["content-type"]
         assert subprocess.run(health, env=environment).returncode == 0
@@ -70,7 +84,10 @@ def stack(tmp_path):
 def test_a_viewer_on_one_replica_sees_a_phone_on_another_even_after_valkey_is_killed(stack, video, tmp_path):
     frames, done = itertools.cycle(video), threading.Event()
     bearer = {"Authorization": f"Bearer {TOKEN}"}
-    with stack.replicas[0].connect(additional_headers=bearer) as sender, stack.replicas[1].connect("/v1/watch", max_queue=None) as viewer:
+    with (
+        stack.replicas[0].connect(additional_headers=bearer) as sender,
+        stack.replicas[1].connect("/v1/watch", max_queue=None) as viewer,
+    ):
         say(sender, "share")
         say(viewer, "watch", key=notice(sender, "shared")["key"])
         answered = []

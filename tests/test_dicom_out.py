@@ -16,7 +16,16 @@ from sonolens.protocol import pack
 from sonolens_training import samples
 from sonolens_training.benchmark.harness import free_port, listening, serving
 
-PATIENT = ["--patient-name", "Prüfung^Test", "--patient-id", "T-1", "--birth-date", "2000-01-31", "--study-date", "2027-01-01"]
+PATIENT = [
+    "--patient-name",
+    "Prüfung^Test",
+    "--patient-id",
+    "T-1",
+    "--birth-date",
+    "2000-01-31",
+    "--study-date",
+    "2027-01-01",
+]
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +63,11 @@ def test_a_still_says_what_it_is(folder, pipeline):
     result = pipeline.process(folder / "still.jpg")
     assert np.array_equal(still.pixel_array, result.image)
     assert (still.ConversionType, still.ImageType[0], still.BurnedInAnnotation) == ("DV", "DERIVED", "YES")
-    assert (still.PatientName, still.PatientBirthDate, still.StudyInstanceUID) == ("Prüfung^Test", "20000131", bare.StudyInstanceUID)
+    assert (still.PatientName, still.PatientBirthDate, still.StudyInstanceUID) == (
+        "Prüfung^Test",
+        "20000131",
+        bare.StudyInstanceUID,
+    )
     assert still.PixelSpacing == pytest.approx(result.zoom.mm_per_px[::-1]) and "PixelSpacing" not in bare
 
 
@@ -66,28 +79,49 @@ def test_a_clip_has_true_frame_times(folder):
 
 @pytest.mark.parametrize("name", ["still", "bare", "clip"])
 def test_dciodvfy_finds_no_error(folder, name):
-    report = subprocess.run([require("dciodvfy"), folder / f"out/{name}.dcm"], capture_output=True, text=True, errors="replace").stderr
+    report = subprocess.run(
+        [require("dciodvfy"), folder / f"out/{name}.dcm"], capture_output=True, text=True, errors="replace"
+    ).stderr
     assert "SCImage" in report and "Error" not in report, report
 
 
 def test_orthanc_stores_them_and_returns_equal_pixels(folder, tmp_path):
     http_port, dicom_port = free_port(), free_port()
-    settings = {"HttpPort": http_port, "DicomPort": dicom_port, "StorageDirectory": str(tmp_path), "IndexDirectory": str(tmp_path)}
-    (tmp_path / "orthanc.json").write_text(json.dumps(settings | {"AuthenticationEnabled": False, "RemoteAccessAllowed": False}))
+    settings = {
+        "HttpPort": http_port,
+        "DicomPort": dicom_port,
+        "StorageDirectory": str(tmp_path),
+        "IndexDirectory": str(tmp_path),
+    }
+    (tmp_path / "orthanc.json").write_text(
+        json.dumps(settings | {"AuthenticationEnabled": False, "RemoteAccessAllowed": False})
+    )
     with listening([require("Orthanc"), tmp_path / "orthanc.json"], http_port, stderr=subprocess.DEVNULL):
-        assert run("send", folder / "out/still.dcm", folder / "out/clip.dcm", "--pacs", f"ORTHANC@127.0.0.1:{dicom_port}").returncode == 0
+        assert (
+            run(
+                "send", folder / "out/still.dcm", folder / "out/clip.dcm", "--pacs", f"ORTHANC@127.0.0.1:{dicom_port}"
+            ).returncode
+            == 0
+        )
         base = f"http://127.0.0.1:{http_port}/instances"
-        stored = [pydicom.dcmread(io.BytesIO(httpx.get(f"{base}/{name}/file").content)) for name in httpx.get(base).json()]
+        stored = [
+            pydicom.dcmread(io.BytesIO(httpx.get(f"{base}/{name}/file").content)) for name in httpx.get(base).json()
+        ]
     for name, back in zip(("still", "clip"), sorted(stored, key=lambda each: "NumberOfFrames" in each), strict=True):
         assert np.array_equal(back.pixel_array, pydicom.dcmread(folder / f"out/{name}.dcm").pixel_array)
 
 
 def test_an_implicit_only_receiver_gets_doppler_in_its_colours(folder, tmp_path):
     with implicit_only_receiver() as (address, stored):
-        assert run("extract", folder / "still.jpg", "-o", tmp_path, "--format", "dicom", "--pacs", address).returncode == 0
+        assert (
+            run("extract", folder / "still.jpg", "-o", tmp_path, "--format", "dicom", "--pacs", address).returncode == 0
+        )
     image = stored[0].pixel_array
     assert np.array_equal(image, pydicom.dcmread(tmp_path / "still.dcm").pixel_array)
-    red, blue, tissue = (image[int(y / 768 * len(image)), int(x / 1024 * image.shape[1])].astype(int) for x, y in ((460, 410), (590, 410), (500, 560)))
+    red, blue, tissue = (
+        image[int(y / 768 * len(image)), int(x / 1024 * image.shape[1])].astype(int)
+        for x, y in ((460, 410), (590, 410), (500, 560))
+    )
     assert red[0] - red[2] > 100 and blue[2] - blue[0] > 100 and np.ptp(tissue) < 4
 
 
@@ -102,10 +136,17 @@ def test_a_failed_send_says_so_and_keeps_the_file(folder, tmp_path):
 
 def test_the_server_makes_and_sends_dicom(screen):
     image = encode_png(screen)
-    header = {"format": "dicom", "frames": [{"bytes": len(image), "mm_per_px": [0.3, 0.4]}], "study": {"patient_id": "T-2"}}
+    header = {
+        "format": "dicom",
+        "frames": [{"bytes": len(image), "mm_per_px": [0.3, 0.4]}],
+        "study": {"patient_id": "T-2"},
+    }
     with implicit_only_receiver() as (address, stored), serving("--pacs", address) as server:
         file = httpx.post(f"{server.url}/v1/file", content=pack(header, image), timeout=30).content
         assert httpx.post(f"{server.url}/v1/pacs", content=file, timeout=30).status_code == 204
         refused = httpx.post(f"{server.url}/v1/file", content=pack(header | {"study": {"patient_id": "a\\b"}}, image))
-    assert np.array_equal(stored[0].pixel_array, screen) and (stored[0].PatientID, stored[0].PixelSpacing) == ("T-2", [0.4, 0.3])
+    assert np.array_equal(stored[0].pixel_array, screen) and (stored[0].PatientID, stored[0].PixelSpacing) == (
+        "T-2",
+        [0.4, 0.3],
+    )
     assert "backslash" in refused.json()["error"]["message"]

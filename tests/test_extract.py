@@ -15,13 +15,22 @@ from sonolens_training import samples
 
 @pytest.mark.parametrize("workers", [1, 2])
 def test_one_bad_file_costs_that_file_alone(tmp_path, photo, workers):
-    files = {"a/x.jpg": photo.encoded, "b/X.jpeg": photo.encoded, "room.jpg": EMPTY_ROOM, "notes.txt": b"n", "._x.jpg": b"junk"}
+    files = {
+        "a/x.jpg": photo.encoded,
+        "b/X.jpeg": photo.encoded,
+        "room.jpg": EMPTY_ROOM,
+        "notes.txt": b"n",
+        "._x.jpg": b"junk",
+    }
     bad = {"empty.jpg": b"", "cut.jpg": photo.encoded[:9000], "words.png": b"words"}
     for name, content in (files | bad).items():
         (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "in" / name).write_bytes(content)
     done = run("extract", "in", "gone.jpg", "-o", "out", "--workers", workers, cwd=tmp_path)
-    outcomes = {line["source"]: line["error"]["code"] if "error" in line else line["output"] for line in lines_of(tmp_path / "out")}
+    outcomes = {
+        line["source"]: line["error"]["code"] if "error" in line else line["output"]
+        for line in lines_of(tmp_path / "out")
+    }
     assert done.returncode == 1 and "notes.txt" in done.stderr
     assert outcomes == {
         "in/a/x.jpg": "x.png",
@@ -67,10 +76,20 @@ def test_a_video_keeps_its_timing_across_misses(tmp_path, video):
 def test_sound_and_location_are_left_behind(tmp_path, photo):
     with av.open(tmp_path / "v.mov", "w") as container:
         container.metadata["location"] = "+10.0000+020.0000/"
-        picture, sound = container.add_stream("libx264", 30, width=1280, height=720), container.add_stream("aac", 8000, layout="mono")
+        picture, sound = (
+            container.add_stream("libx264", 30, width=1280, height=720),
+            container.add_stream("aac", 8000, layout="mono"),
+        )
         silence = av.AudioFrame.from_ndarray(np.zeros((1, 2048), np.float32), "fltp", "mono")
         silence.sample_rate = 8000
-        container.mux([*picture.encode(av.VideoFrame.from_ndarray(pixels(photo.encoded))), *picture.encode(), *sound.encode(silence), *sound.encode()])
+        container.mux(
+            [
+                *picture.encode(av.VideoFrame.from_ndarray(pixels(photo.encoded))),
+                *picture.encode(),
+                *sound.encode(silence),
+                *sound.encode(),
+            ]
+        )
     run("extract", tmp_path / "v.mov", "-o", tmp_path / "out")
     with av.open(tmp_path / "out/v.mp4") as output:
         assert [stream.type for stream in output.streams] == ["video"] and "location" not in output.metadata
@@ -80,11 +99,15 @@ def test_a_dicom_clip_is_written_losslessly(tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in/IM0001").write_bytes(examples.get_path("ybr_color").read_bytes())
     run("extract", tmp_path / "in", "-o", tmp_path / "out")
-    assert np.array_equal([shot.image for shot in open_source(tmp_path / "out/IM0001.mp4", 10**8)], samples.example_frames("ybr_color"))
+    assert np.array_equal(
+        [shot.image for shot in open_source(tmp_path / "out/IM0001.mp4", 10**8)], samples.example_frames("ybr_color")
+    )
 
 
 def test_clips_are_cut_at_a_loss_and_a_change_of_depth_and_resume(tmp_path, pipeline):
-    deep, shallow = (next(samples.video_of([samples.scanner_screen(samples.heart(), scale)])).encoded for scale in (0.3, 0.22))
+    deep, shallow = (
+        next(samples.video_of([samples.scanner_screen(samples.heart(), scale)])).encoded for scale in (0.3, 0.22)
+    )
     frames = [deep] * 8 + [EMPTY_ROOM] * 2 + [deep] * 14 + [shallow] * 12
     first = write_video(tmp_path / "first.mp4", frames, [number / 10 for number in range(len(frames))])
     second = write_video(tmp_path / "second.mp4", [deep] * 8, [number / 10 for number in range(8)])

@@ -66,7 +66,9 @@ def test_a_dim_display_in_a_dark_room_is_neither_a_screenshot_nor_its_fan(pipeli
 def test_a_highlight_on_the_top_edge_moves_no_corner(pipeline, photo):
     scene, (left, right) = pixels(photo.encoded), photo.corners_px[:2]
     centre, reach_px = (0.35 * left + 0.65 * right).astype(int).tolist(), int(np.linalg.norm(right - left) / 8)
-    lamp = cv2.GaussianBlur(cv2.ellipse(np.zeros_like(scene), centre, (reach_px, 45), 0, 0, 360, (255, 255, 255), -1), (0, 0), 6)
+    lamp = cv2.GaussianBlur(
+        cv2.ellipse(np.zeros_like(scene), centre, (reach_px, 45), 0, 0, 360, (255, 255, 255), -1), (0, 0), 6
+    )
     result = pipeline.process(cv2.add(scene, lamp))
     assert error_px(result, photo.corners_px) < 2
     assert "glare" in result.hints
@@ -87,7 +89,9 @@ def test_a_screenshot_is_its_own_screen(pipeline, screen):
 def test_pose_from_a_photo(pipeline, screen):
     view = random_viewpoint(np.random.default_rng(1), 4 / 3, HD, fill=0.72)
     photo = samples.photo_of(screen, seed=1)
-    pose = pipeline.process(photo.encoded, intrinsics=(view.focal_px, view.focal_px, 639.5, 359.5), screen_width_mm=400).pose
+    pose = pipeline.process(
+        photo.encoded, intrinsics=(view.focal_px, view.focal_px, 639.5, 359.5), screen_width_mm=400
+    ).pose
     angle = np.linalg.norm(view.rotation)
     alike = np.dot(pose.rotation_xyzw, [*(view.rotation / angle * np.sin(angle / 2)), np.cos(angle / 2)])
     assert np.degrees(2 * np.arccos(min(alike, 1))) < 2

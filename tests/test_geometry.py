@@ -40,7 +40,10 @@ def test_pose_is_that_of_the_camera(seed, aspect):
     rotation, position_m, height_mm = pose_of(view.corners_px, (view.focal_px, view.focal_px, 639.5, 359.5), 400)
     angle = np.linalg.norm(view.rotation)
     assert rotation == pytest.approx([*(view.rotation / angle * np.sin(angle / 2)), np.cos(angle / 2)], abs=1e-3)
-    assert (position_m, height_mm) == (pytest.approx(view.position * 0.4, abs=1e-3), pytest.approx(400 / aspect, rel=1e-3))
+    assert (position_m, height_mm) == (
+        pytest.approx(view.position * 0.4, abs=1e-3),
+        pytest.approx(400 / aspect, rel=1e-3),
+    )
 
 
 @given(st.floats(0.05, 2), st.floats(300, 500), st.booleans())

@@ -14,7 +14,15 @@ from sonolens.media.photo import encode_png
 from sonolens.media.sources import open_source, read_photo
 
 LIMIT = 10**8
-STORED_AS = {2: "FLIP_LEFT_RIGHT", 3: "ROTATE_180", 4: "FLIP_TOP_BOTTOM", 5: "TRANSPOSE", 6: "ROTATE_90", 7: "TRANSVERSE", 8: "ROTATE_270"}
+STORED_AS = {
+    2: "FLIP_LEFT_RIGHT",
+    3: "ROTATE_180",
+    4: "FLIP_TOP_BOTTOM",
+    5: "TRANSPOSE",
+    6: "ROTATE_90",
+    7: "TRANSVERSE",
+    8: "ROTATE_270",
+}
 
 
 def saved(image, kind, **options):
@@ -40,11 +48,15 @@ def test_every_orientation_decodes_upright(small, kind, orientation):
 def test_a_photo_stored_sideways_gives_the_same_corners(pipeline, photo):
     exif = Image.Exif()
     exif[0x0112] = 6
-    sideways = saved(Image.fromarray(pixels(photo.encoded)).transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif, quality=95)
+    sideways = saved(
+        Image.fromarray(pixels(photo.encoded)).transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif, quality=95
+    )
     assert error_px(pipeline.process(sideways), np.array(pipeline.process(photo.encoded).screen.corners)) < 0.5
 
 
-@pytest.mark.parametrize(("mode", "kind"), [("CMYK", "JPEG"), ("P", "PNG"), ("RGBA", "PNG"), ("RGB", "BMP"), ("P", "GIF")])
+@pytest.mark.parametrize(
+    ("mode", "kind"), [("CMYK", "JPEG"), ("P", "PNG"), ("RGBA", "PNG"), ("RGB", "BMP"), ("P", "GIF")]
+)
 def test_colour_modes(small, mode, kind):
     stored = small.quantize() if mode == "P" else small.convert(mode)
     assert np.abs(read_photo(saved(stored, kind), LIMIT).image - np.asarray(small, float)).mean() < 4
@@ -121,7 +133,9 @@ def test_rotated_video_is_upright_and_starts_at_zero(tmp_path, small, codec):
 
 
 def test_an_animation_keeps_its_timing(tmp_path, small):
-    small.save(tmp_path / "a.gif", save_all=True, append_images=[small.rotate(5), small.rotate(9)], duration=[50, 200, 70])
+    small.save(
+        tmp_path / "a.gif", save_all=True, append_images=[small.rotate(5), small.rotate(9)], duration=[50, 200, 70]
+    )
     assert [shot.time_s for shot in open_source(tmp_path / "a.gif", LIMIT)] == [0, 0.05, 0.25]
 
 

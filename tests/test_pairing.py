@@ -13,7 +13,12 @@ from sonolens_training.benchmark.harness import serving
 
 @contextlib.contextmanager
 def on_the_network(state, *flags, authority=None):
-    with (state.parent / "log").open("w") as log, serving("--lan", "--advertise", "127.0.0.1", "--state-dir", str(state), *flags, stdout=log, stderr=log) as server:
+    with (
+        (state.parent / "log").open("w") as log,
+        serving(
+            "--lan", "--advertise", "127.0.0.1", "--state-dir", str(state), *flags, stdout=log, stderr=log
+        ) as server,
+    ):
         tls = ssl.create_default_context(cafile=authority or state / "authority.crt")
         tls.verify_flags |= ssl.VERIFY_X509_STRICT
         with httpx.Client(base_url=f"https://127.0.0.1:{server.port}", verify=tls) as http:
@@ -42,7 +47,9 @@ def bearer(http, state):
     return {"Authorization": f"Bearer {(state / 'token').read_text()}"}
 
 
-@pytest.mark.parametrize("route", ["/v1/extract", "/v1/stream", "/v1/file", "/v1/pacs", "/v1/pair/code", "/metrics", "/app/%2e%2e/v1/server"])
+@pytest.mark.parametrize(
+    "route", ["/v1/extract", "/v1/stream", "/v1/file", "/v1/pacs", "/v1/pair/code", "/metrics", "/app/%2e%2e/v1/server"]
+)
 def test_without_the_token_the_answer_is_no(http, state, route):
     token = (state / "token").read_text()
     for attempt in ({}, {"headers": {"Authorization": "Bearer wrong"}}, {"params": {"token": token}}):
@@ -76,7 +83,10 @@ def test_the_authority_vouches_for_this_host_alone_and_its_key_is_gone(http, sta
     authority = x509.load_pem_x509_certificate(http.get("/authority.crt").content)
     constraints = authority.extensions.get_extension_for_class(x509.NameConstraints)
     assert constraints.critical
-    assert {name.value for name in constraints.value.permitted_subtrees} == {ipaddress.ip_network("127.0.0.1/32"), "localhost"}
+    assert {name.value for name in constraints.value.permitted_subtrees} == {
+        ipaddress.ip_network("127.0.0.1/32"),
+        "localhost",
+    }
     assert sum(path.read_bytes().count(b"BEGIN PRIVATE KEY") for path in state.iterdir()) == 1
     assert {path.stat().st_mode & 0o077 for path in [state, *state.iterdir()]} == {0}
 

@@ -24,7 +24,9 @@ def careful_photo(screen, quad=FRONTAL, blur_px=0.7):
 
 def test_full_restoring_beats_the_papers_and_none(pipeline, screen, photo):
     scores = {
-        mode: structural_similarity(grey(screen), grey(pipeline.process(photo.encoded, size="640x480", restore=mode).image))
+        mode: structural_similarity(
+            grey(screen), grey(pipeline.process(photo.encoded, size="640x480", restore=mode).image)
+        )
         for mode in ("full", "paper", "none")
     }
     assert scores["full"] > max(0.88, scores["paper"], scores["none"] + 0.1)
@@ -34,23 +36,29 @@ def test_the_papers_normalisation(pipeline, photo):
     plain, paper = (pipeline.process(photo.encoded, restore=mode).image for mode in ("none", "paper"))
     levels = cv2.cvtColor(plain, cv2.COLOR_RGB2GRAY).astype(float)
     background = np.bincount(levels.astype(int).ravel()).argmax()
-    assert np.array_equal(paper[..., 0], ((levels - background) * 255 / (levels.max() - background)).clip(0, 255).round())
+    assert np.array_equal(
+        paper[..., 0], ((levels - background) * 255 / (levels.max() - background)).clip(0, 255).round()
+    )
 
 
 @pytest.mark.parametrize("levels", [14, -14])
 def test_a_faint_lesion_keeps_its_contrast(pipeline, screen, levels):
     tissue = screen.copy()
-    tissue[samples.SCAN_BOX][screen[samples.SCAN_BOX].min(2) > 3] += 20
+    tissue[samples.SCAN_BOX][cv2.blur(screen[samples.SCAN_BOX].min(2), (90, 90)) > 2] += 20
     disc = cv2.circle(np.zeros(screen.shape, np.int16), (520, 420), 25, [levels] * 3, -1)
     photos = [samples.photo_of(each) for each in (tissue, (tissue + disc).clip(0, 255).astype(np.uint8))]
-    before, after = (laid_back(pipeline.process(each.encoded), screen, each.corners_px)[408:432, 508:532].mean() for each in photos)
+    before, after = (
+        laid_back(pipeline.process(each.encoded), screen, each.corners_px)[408:432, 508:532].mean() for each in photos
+    )
     assert 0.8 < (after - before) / levels < 1.3
 
 
 def test_doppler_keeps_its_colour_and_side_while_a_cast_leaves_the_tissue(pipeline, screen):
     shown = screen.copy()
     shown[380:440, 430:490], shown[380:440, 560:620] = (220, 40, 30), (30, 70, 220)
-    back = laid_back(pipeline.process(toned(pixels(careful_photo(shown)), 1, np.array([0.78, 0.92, 1.0]))), screen, FRONTAL).astype(int)
+    back = laid_back(
+        pipeline.process(toned(pixels(careful_photo(shown)), 1, np.array([0.78, 0.92, 1.0]))), screen, FRONTAL
+    ).astype(int)
     assert back[410, 460] == pytest.approx((220, 40, 30), abs=32)
     assert back[410, 590] == pytest.approx((30, 70, 220), abs=32)
     tissue = back[480:620, 400:620]
@@ -122,11 +130,14 @@ def with_a_lamp(screen):
     [
         ([], careful_photo),
         (["too_small"], lambda screen: careful_photo(screen, UNIT_QUAD * (200, 150) + (500, 250))),
-        (["steep_angle"], lambda screen: careful_photo(screen, np.array([[480.0, 70], [830, 150], [830, 570], [480, 650]]))),
+        (
+            ["steep_angle"],
+            lambda screen: careful_photo(screen, np.array([[480.0, 70], [830, 150], [830, 570], [480, 650]])),
+        ),
         (["blurred"], lambda screen: careful_photo(screen, blur_px=4.5)),
         (["glare"], with_a_lamp),
         (["covered"], with_a_hand),
-        (["overexposed"], lambda screen: toned(pixels(careful_photo(screen)), 1, 4)),
+        (["overexposed"], lambda screen: toned(pixels(careful_photo(screen)), 1, 5)),
     ],
     ids=lambda value: "".join(value) if isinstance(value, list) else "",
 )

@@ -15,9 +15,25 @@ TRACED = "connect,sendto,sendmsg,sendmmsg,open,openat,openat2,creat,mkdir,mkdira
 def test_the_server_opens_no_connection_and_writes_no_file(tmp_path, photo):
     """strace sees what native libraries do as well, such as ONNX Runtime's telemetry."""
     port, trace = free_port(), tmp_path / "trace"
-    command = [require("strace"), "-f", "--seccomp-bpf", "-s", "0", "-e", f"trace={TRACED}", "-o", trace, COMMAND, "serve", "--port", str(port)]
+    command = [
+        require("strace"),
+        "-f",
+        "--seccomp-bpf",
+        "-s",
+        "0",
+        "-e",
+        f"trace={TRACED}",
+        "-o",
+        trace,
+        COMMAND,
+        "serve",
+        "--port",
+        str(port),
+    ]
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
-    with listening(command, port, env=environment | {"PYTHONDONTWRITEBYTECODE": "1"}, stderr=subprocess.DEVNULL) as process:
+    with listening(
+        command, port, env=environment | {"PYTHONDONTWRITEBYTECODE": "1"}, stderr=subprocess.DEVNULL
+    ) as process:
         server = Server(port, process)
         try:
             beyond_spooling = photo.encoded + bytes(3 << 20)
@@ -37,4 +53,8 @@ def test_the_server_opens_no_connection_and_writes_no_file(tmp_path, photo):
     calls = trace.read_text().splitlines()
     assert any("screen.onnx" in call for call in calls)
     assert [call for call in calls if "AF_INET" in call] == []
-    assert [call for call in calls if re.search(r"O_WRONLY|O_RDWR|O_CREAT|O_TMPFILE|mkdir|creat\(", call) and "/dev/null" not in call] == []
+    assert [
+        call
+        for call in calls
+        if re.search(r"O_WRONLY|O_RDWR|O_CREAT|O_TMPFILE|mkdir|creat\(", call) and "/dev/null" not in call
+    ] == []

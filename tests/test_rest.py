@@ -19,7 +19,10 @@ def post(server, body=None, **more):
 
 def test_a_body_and_a_form_give_what_python_gives(server, pipeline, photo):
     expected = pipeline.process(photo.encoded, region="scan")
-    for response in (post(server, photo.encoded, params={"region": "scan"}), post(server, files={"file": photo.encoded}, data={"region": "scan"})):
+    for response in (
+        post(server, photo.encoded, params={"region": "scan"}),
+        post(server, files={"file": photo.encoded}, data={"region": "scan"}),
+    ):
         fields = response.json()
         assert np.array_equal(pixels(base64.b64decode(fields.pop("image"))), expected.image)
         assert fields == expected.model_dump(mode="json")
@@ -72,6 +75,17 @@ def test_the_limits_are_above_real_use(server, screen):
 
 
 def test_schemathesis_finds_no_server_error(server, tmp_path):
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--checks", "not_a_server_error"]
-    done = subprocess.run([*command, "--max-examples", "20", "--seed", "1", "--phases", "coverage,fuzzing"], capture_output=True, text=True, cwd=tmp_path)
+    command = [
+        Path(sys.executable).with_name("schemathesis"),
+        "run",
+        f"{server.url}/openapi.json",
+        "--checks",
+        "not_a_server_error",
+    ]
+    done = subprocess.run(
+        [*command, "--max-examples", "20", "--seed", "1", "--phases", "coverage,fuzzing"],
+        capture_output=True,
+        text=True,
+        cwd=tmp_path,
+    )
     assert done.returncode == 0, done.stdout

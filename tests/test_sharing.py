@@ -114,7 +114,11 @@ def test_the_viewer_limit():
 
 
 def test_several_workers_stream_but_need_valkey_to_share(photo, tmp_path):
-    with (tmp_path / "log").open("w") as log, serving("--workers", "2", stdout=log) as server, server.connect(open_timeout=60) as sender:
+    with (
+        (tmp_path / "log").open("w") as log,
+        serving("--workers", "2", stdout=log) as server,
+        server.connect(open_timeout=60) as sender,
+    ):
         assert exchange(sender, photo.encoded)[1]
         say(sender, "share")
         assert "--valkey-url" in notice(sender, "error")["error"]["message"]

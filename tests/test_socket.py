@@ -28,7 +28,9 @@ def test_a_window_answers_in_the_cameras_pixels(server, video):
     with server.connect() as stream:
         for each, (left, top, step) in zip(video, [(0, 0, 1), (160, 20, 1), (160, 20, 2), (0, 0, 2)], strict=False):
             part = pixels(each.encoded)[top:700, left:1200].reshape((700 - top) // step, step, -1, step, 3).mean((1, 3))
-            header, _ = exchange(stream, jpeg(part.astype(np.uint8), 90), window=[left, top, 1200 - left, 700 - top, 1280, 720])
+            header, _ = exchange(
+                stream, jpeg(part.astype(np.uint8), 90), window=[left, top, 1200 - left, 700 - top, 1280, 720]
+            )
             assert np.abs(header["screen"]["corners"] - each.corners_px).max() < 2.5
 
 
@@ -75,18 +77,57 @@ def test_the_same_protocol_over_post(server, video):
 
 def test_random_traffic_never_ends_another_stream(server, video):
     rng = np.random.default_rng(0)
-    values = [None, True, -1, 1e300, 2**70, "", "scan", "2x2", [], [[1]], {}, [0, 0, 1, 1], [0] * 8, [0, 0, 40, 40, 99, 99]]
-    values += [[-9e4, -9e4, 9e4, -9e4, 9e4, 9e4, -9e4, 9e4], [5e4, 5e4, 6e4, 5e4, 6e4, 6e4, 5e4, 6e4], [0, 0, 9e4, 0, 9e4, 5, 0, 5]]
-    names = ["frame", "time_s", "size", "region", "corners", "window", "blackout", "quality", "secret", "key", "x", "intrinsics"]
+    values = [
+        None,
+        True,
+        -1,
+        1e300,
+        2**70,
+        "",
+        "scan",
+        "2x2",
+        [],
+        [[1]],
+        {},
+        [0, 0, 1, 1],
+        [0] * 8,
+        [0, 0, 40, 40, 99, 99],
+    ]
+    values += [
+        [-9e4, -9e4, 9e4, -9e4, 9e4, 9e4, -9e4, 9e4],
+        [5e4, 5e4, 6e4, 5e4, 6e4, 6e4, 5e4, 6e4],
+        [0, 0, 9e4, 0, 9e4, 5, 0, 5],
+    ]
+    names = [
+        "frame",
+        "time_s",
+        "size",
+        "region",
+        "corners",
+        "window",
+        "blackout",
+        "quality",
+        "secret",
+        "key",
+        "x",
+        "intrinsics",
+    ]
     with server.connect() as good:
         for number in range(12):
-            with server.connect(rng.choice(["/v1/stream", "/v1/stream", "/v1/watch"])) as rogue, contextlib.suppress(ConnectionClosed):
+            with (
+                server.connect(rng.choice(["/v1/stream", "/v1/stream", "/v1/watch"])) as rogue,
+                contextlib.suppress(ConnectionClosed),
+            ):
                 for _ in range(12):
                     fields = {str(rng.choice(names)): values[rng.integers(len(values))]}
                     damaged = bytearray(video[0].encoded)
                     damaged[rng.integers(700)] = rng.integers(256)
                     kind = str(rng.choice(["share", "watch", "point", "ack", "revoke", "?"]))
-                    messages = [rng.bytes(9), json.dumps({"type": kind} | fields), pack({"frame": 0} | fields, bytes(damaged))]
+                    messages = [
+                        rng.bytes(9),
+                        json.dumps({"type": kind} | fields),
+                        pack({"frame": 0} | fields, bytes(damaged)),
+                    ]
                     rogue.send(messages[rng.integers(3)])
             assert exchange(good, video[number].encoded)[1]
         for corners in values[-3:]:

@@ -14,13 +14,17 @@ from sonolens_training.synthesis.photos import handheld, staged
 def switching(first, second, frames=15, size=(1280, 720)):
     """Hand-held video whose screen changes after `frames`."""
     (before, after), corners_px = samples.scenes_of([first, second], size, 1)
-    return list(itertools.islice(handheld(np.random.default_rng(0), [before] * frames + [after] * 20, corners_px), frames + 20))
+    return list(
+        itertools.islice(handheld(np.random.default_rng(0), [before] * frames + [after] * 20, corners_px), frames + 20)
+    )
 
 
 def test_the_image_stands_still_while_the_hand_shakes(pipeline, video):
     stream = pipeline.stream()
     results = [stream.process(each.encoded) for each in video * 3]
-    offsets_px = np.array([result.screen.corners - each.corners_px for result, each in zip(results, video * 3, strict=True)])
+    offsets_px = np.array(
+        [result.screen.corners - each.corners_px for result, each in zip(results, video * 3, strict=True)]
+    )
     assert np.sqrt(np.square(np.diff(offsets_px, axis=0)).sum(2).mean()) < 0.15
     assert np.abs(offsets_px[-1] - offsets_px[0]).max() < 0.4
     assert len({(result.width, result.height, result.view.label, result.zoom.rqz) for result in results}) == 1
@@ -55,7 +59,14 @@ def test_a_covered_corner_holds(pipeline, video):
 
 def test_a_lens_switch_keeps_the_zoom(pipeline, screen):
     stream, near = pipeline.stream(), samples.photo_of(screen, (1920, 1080))
-    far = cv2.copyMakeBorder(cv2.resize(pixels(near.encoded), (960, 540), interpolation=cv2.INTER_AREA), 270, 270, 480, 480, cv2.BORDER_REPLICATE)
+    far = cv2.copyMakeBorder(
+        cv2.resize(pixels(near.encoded), (960, 540), interpolation=cv2.INTER_AREA),
+        270,
+        270,
+        480,
+        480,
+        cv2.BORDER_REPLICATE,
+    )
     before, after = stream.process(far), stream.process(near.encoded)
     assert error_px(after, near.corners_px) < 2
     assert before.zoom.rqz == after.zoom.rqz == 4
@@ -65,7 +76,9 @@ def test_it_stays_on_its_screen_when_a_larger_one_comes_into_view(pipeline, scre
     small, large = UNIT_QUAD * (400, 300) + (60, 200), UNIT_QUAD * (560, 420) + (650, 130)
     alone = staged(1, screen, samples.room((1280, 720)), small)
     stream = pipeline.stream()
-    for each in itertools.islice(handheld(np.random.default_rng(0), [alone] + [staged(2, screen, alone, large)] * 44, small), 45):
+    for each in itertools.islice(
+        handheld(np.random.default_rng(0), [alone] + [staged(2, screen, alone, large)] * 44, small), 45
+    ):
         assert error_px(stream.process(each.encoded), each.corners_px) < 0.01 * diagonal(small)
 
 

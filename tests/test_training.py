@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
-from helpers import ROOT
 
+from helpers import ROOT
 from sonolens import InputError, Pipeline
 from sonolens.media.photo import encode_png
 from sonolens.vision.model import SHIPPED, Model
@@ -37,7 +37,13 @@ def data(tmp_path_factory):
         tables[table].append({"path": path} | row)
 
     for number, split in enumerate(["train"] * 4 + ["val"] * 2 + ["test"] * 2):
-        scan = {"split": split, "group": f"patient {number}", "view": "a4c", "source": f"source {number % 2}", "mm_per_px": 0.3}
+        scan = {
+            "split": split,
+            "group": f"patient {number}",
+            "view": "a4c",
+            "source": f"source {number % 2}",
+            "mm_per_px": 0.3,
+        }
         add("scans", samples.heart(number), **scan, native_screen=0, depth_cm=18, rqz="")
         add("scans", samples.scanner_screen(samples.heart(number)), **scan, native_screen=1, depth_cm=23, rqz=4)
         for kind in ("room", "other_screen"):
@@ -58,7 +64,9 @@ def command(main, *arguments):
 
 def test_equation_one():
     screen, reflection = np.full((2, 2, 3), 102, np.uint8), np.full((2, 2, 3), 51, np.uint8)
-    assert paper.reflect(screen, reflection, 0.25)[0, 0, 0] == pytest.approx(255 * ((1 - 0.6 * 0.8) * 0.75 + 0.4 * 0.25), abs=1)
+    assert paper.reflect(screen, reflection, 0.25)[0, 0, 0] == pytest.approx(
+        255 * ((1 - 0.6 * 0.8) * 0.75 + 0.4 * 0.25), abs=1
+    )
 
 
 def test_the_papers_set_has_each_screen_on_two_backgrounds_and_those_bare(data):
@@ -94,9 +102,24 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(data, tmp_path, monkeypat
 
 def test_the_screen_network_trains_under_torchrun_and_exports(data, tmp_path, photo):
     scripts = Path(sys.executable).parent
-    launch = [scripts / "torchrun", "--nproc-per-node", 2, "--rdzv-backend", "c10d", "--rdzv-endpoint", "127.0.0.1:0", "--local-addr", "127.0.0.1"]
+    launch = [
+        scripts / "torchrun",
+        "--nproc-per-node",
+        2,
+        "--rdzv-backend",
+        "c10d",
+        "--rdzv-endpoint",
+        "127.0.0.1:0",
+        "--local-addr",
+        "127.0.0.1",
+    ]
     flags = [*SHORT, "--start", CHECKPOINTS / "screen.pt", "--learning-rate", 1e-5, "--freeze-statistics"]
-    subprocess.run(list(map(str, [*launch, "--no-python", scripts / "sonolens-train", "screen", data, "-o", tmp_path, *flags])), check=True, capture_output=True, env={"GLOO_SOCKET_IFNAME": "lo"})
+    subprocess.run(
+        list(map(str, [*launch, "--no-python", scripts / "sonolens-train", "screen", data, "-o", tmp_path, *flags])),
+        check=True,
+        capture_output=True,
+        env={"GLOO_SOCKET_IFNAME": "lo"},
+    )
     assert export.export(tmp_path / "model.pt", tmp_path / "screen.onnx") < 1e-4
     assert Model(tmp_path / "screen.onnx", "screen").settings["provenance"]["training"][-1]["processes"] == 2
     assert str(ROOT).encode() not in (tmp_path / "screen.onnx").read_bytes()
@@ -108,7 +131,16 @@ def test_class_folders_to_a_served_reader(tmp_path, pipeline, screen):
         for number in range(4):
             (tmp_path / f"classes/{label}/{number}").mkdir(parents=True)
             (tmp_path / f"classes/{label}/{number}/a.png").write_bytes(encode_png(scan(number)))
-    flags = ["--steps", 40, "--batch-size", 12, "--start", CHECKPOINTS / "reader.pt", "--freeze-early", "--freeze-statistics"]
+    flags = [
+        "--steps",
+        40,
+        "--batch-size",
+        12,
+        "--start",
+        CHECKPOINTS / "reader.pt",
+        "--freeze-early",
+        "--freeze-statistics",
+    ]
     command(cli.main, "reader", tmp_path / "classes", "-o", tmp_path / "run", *flags, "--learning-rate", 3e-4)
     export.export(tmp_path / "run/model.pt", tmp_path / "reader.onnx")
     own = Pipeline(reader=tmp_path / "reader.onnx")
@@ -135,28 +167,54 @@ def test_an_export_that_differs_from_torch_is_refused(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("name", "kind"), [("screen", "screen"), ("reader", "reader")])
+@pytest.mark.parametrize(("name", "kind"), [("screen", "screen"), ("second-opinion", "screen"), ("reader", "reader")])
 def test_the_shipped_models_are_the_committed_checkpoints(name, kind):
     checkpoint, model = Checkpoint.load(CHECKPOINTS / f"{name}.pt"), Model(SHIPPED / f"{name}.onnx", kind)
     assert model.settings.items() >= checkpoint.settings.items()
-    assert export.largest_difference(export.graph_of(kind, checkpoint.network(), model.settings["input_px"]), model) < 1e-3
+    assert (
+        export.largest_difference(export.graph_of(kind, checkpoint.network(), model.settings["input_px"]), model) < 1e-3
+    )
 
 
 def test_calibration_writes_its_settings_into_the_checkpoint(data, tmp_path):
     flags = [*SHORT, "--start", CHECKPOINTS / "reader.pt", "--freeze-statistics", "--learning-rate", 1e-6]
     command(cli.main, "reader", data, "-o", tmp_path / "run", *flags)
-    figures = command(cli.main, "calibrate", data, tmp_path / "run/model.pt", "-o", tmp_path / "folds", "--folds", 2, *flags)
+    figures = command(
+        cli.main, "calibrate", data, tmp_path / "run/model.pt", "-o", tmp_path / "folds", "--folds", 2, *flags
+    )
     assert figures["recall"]["a4c"] > 0.7
     assert Checkpoint.load(tmp_path / "run/model.pt").settings["view_temperature"] == figures["view_temperature"]
     assert command(cli.main, "sources", data, "source 1", "-o", tmp_path / "sources", *flags)["source 1"]["frames"] == 6
 
 
 def test_the_papers_experiments(data, tmp_path):
-    table = command(cli.main, "ablation", data, "-o", tmp_path, *SHORT, "--samples", 8, "--input-px", 32, "--test-samples", 8)
+    table = command(
+        cli.main, "ablation", data, "-o", tmp_path, *SHORT, "--samples", 8, "--input-px", 32, "--test-samples", 8
+    )
     assert np.sum(json.loads(table["8"]["synthetic"]["confusion"]), axis=1).tolist() == [4, 4]
-    assert command(evaluation.main, "screen", data, "--model", tmp_path / "8/model.pt", "--samples", 8)["real"] == table["8"]["real"]
-    zoom = command(cli.main, "zoom-experiments", data, "-o", tmp_path, "--steps", 1, "--efficientnet-steps", 1, "--batch-size", 2, "--start", "random")
-    assert [(each["majority class"], each["EfficientNet-B0"]["precision recall F1 support"]["4"][-1]) for each in zoom.values()] == [(1, "4")] * 4
+    assert (
+        command(evaluation.main, "screen", data, "--model", tmp_path / "8/model.pt", "--samples", 8)["real"]
+        == table["8"]["real"]
+    )
+    zoom = command(
+        cli.main,
+        "zoom-experiments",
+        data,
+        "-o",
+        tmp_path,
+        "--steps",
+        1,
+        "--efficientnet-steps",
+        1,
+        "--batch-size",
+        2,
+        "--start",
+        "random",
+    )
+    assert [
+        (each["majority class"], each["EfficientNet-B0"]["precision recall F1 support"]["4"][-1])
+        for each in zoom.values()
+    ] == [(1, "4")] * 4
 
 
 def test_the_evaluations(data):

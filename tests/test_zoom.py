@@ -57,10 +57,17 @@ def test_timeline(tmp_path):
     deep, shallow = (samples.scanner_screen(samples.heart(), scale) for scale in (0.3, 0.22))
     frames = [next(samples.video_of([each])).encoded for each in (deep, shallow)]
     for name, switch in (("=a", 12), ("b", 12), ("c", 15)):
-        write_video(tmp_path / f"{name}.mp4", [frames[number >= switch] for number in range(18)], [number / 3 for number in range(18)])
+        write_video(
+            tmp_path / f"{name}.mp4",
+            [frames[number >= switch] for number in range(18)],
+            [number / 3 for number in range(18)],
+        )
     assert run("timeline", "=a.mp4", "b.mp4", "c.mp4", "-o", "out", cwd=tmp_path).returncode == 0
     rows = list(csv.DictReader((tmp_path / "out/timelines.csv").read_text().splitlines()))
-    assert [(rqz, len(list(run))) for rqz, run in itertools.groupby(row["rqz"] for row in rows)] == [("4", 12), ("3", 6)]
+    assert [(rqz, len(list(run))) for rqz, run in itertools.groupby(row["rqz"] for row in rows)] == [
+        ("4", 12),
+        ("3", 6),
+    ]
     assert [row["interesting"] for row in rows if row["interesting"]] == ["start", "hold", "transition", "end"]
     assert "a4c at RQZ 3" in (tmp_path / "out/a4c-best.txt").read_text()
     assert pixels((tmp_path / "out/a4c-timeline.png").read_bytes()).std() > 10

@@ -41,7 +41,7 @@ def export(checkpoint_path: Path, onnx_path: Path, licence: str = LICENCE, toler
         (graph.samples[0],),
         input_names=["image"],
         output_names=graph.outputs,
-        dynamic_shapes=graph.free_axes and [graph.free_axes],
+        dynamic_shapes=[graph.free_axes] if graph.free_axes else None,
         verbose=False,
     )
     assert program is not None

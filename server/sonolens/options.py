@@ -107,5 +107,5 @@ class Options(BaseModel):
 
     @property
     def blackout_quads(self) -> list[Array]:
-        boxes = np.reshape(self.blackout, (-1, 2, 2)) if self.blackout else []
+        boxes = np.array(self.blackout or ()).reshape(-1, 2, 2)
         return [low + UNIT_QUAD * (high - low) for low, high in boxes]

@@ -102,7 +102,7 @@ class Stream:
 
     @property
     def shows_only_a_screen(self) -> bool:
-        """False when the last frame's corners are in doubt or hold no ultrasound, so that its image may show the room."""
+        """False if the last image may show the room: its corners are in doubt, or hold no ultrasound."""
         seen = self._seen
         return isinstance(seen, Observation) and seen.screen.recognised and not seen.screen.doubtful
 

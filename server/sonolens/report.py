@@ -11,6 +11,7 @@ from sonolens.vision.hints import Hint
 from sonolens.vision.observer import Miss, Observation
 from sonolens.vision.pose import pose_of
 from sonolens.vision.render import Picture
+from sonolens.vision.scan_area import ScanArea
 
 
 def _in_order(hints: set[Hint]) -> list[str]:
@@ -57,7 +58,7 @@ def result_of(
 ) -> Result:
     screen, reading, scan_area = seen.screen, seen.reading, seen.survey.scan_area
     scores = {label: round(score, 4) for label, score in reading.scores.items()}
-    result = Result(
+    return Result(
         screen=Screen(
             corners=screen.corners_px.round(3).tolist(), confidence=round(screen.confidence, 3), native=screen.native
         ),
@@ -67,10 +68,15 @@ def result_of(
         pose=_pose(seen, options),
         models=models,
         time_s=time_s,
+        **(_picture_fields(picture, scan_area) if picture else {}),
     )
-    if picture:
-        result.image, (result.height, result.width) = picture.image, picture.image.shape[:2]
-        result.homography = list(map(tuple, (picture.from_frame / picture.from_frame[2, 2]).tolist()))
-        if scan_area:
-            result.scan_area = list(map(tuple, project(picture.from_plane, scan_area.outline).round(1).tolist()))
-    return result
+
+
+def _picture_fields(picture: Picture, scan_area: ScanArea | None) -> dict[str, Any]:
+    return {
+        "image": picture.image,
+        "width": picture.image.shape[1],
+        "height": picture.image.shape[0],
+        "homography": (picture.from_frame / picture.from_frame[2, 2]).tolist(),
+        "scan_area": scan_area and project(picture.from_plane, scan_area.outline).round(1).tolist(),
+    }

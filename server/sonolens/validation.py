@@ -10,12 +10,11 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def describe(error: ValidationError) -> str:
-    return " ".join(
-        f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}.".removeprefix(
-            ": "
-        )
-        for problem in error.errors()[:5]
-    )
+    sentences = []
+    for problem in error.errors()[:5]:
+        field, cause = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ").rstrip(".")
+        sentences.append(f"{field}: {cause}." if field else f"{cause}.")
+    return " ".join(sentences)
 
 
 def validated(model: type[Model], fields: Any, code: str = "bad_message") -> Model:

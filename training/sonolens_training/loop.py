@@ -14,6 +14,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
+from sonolens.allocator import keep_freed_buffers
 from sonolens.vision.geometry import Array
 from sonolens_training.checkpoint import NETWORKS, Checkpoint, save_atomically, warm_start
 from sonolens_training.synthesis.draw import Rng
@@ -80,6 +81,7 @@ def _freeze(network: Any, schedule: Schedule) -> None:
 def train(task: Task, schedule: Schedule, out: Path, workers: int = 0) -> Checkpoint:
     """Train into `out/model.pt`. Calling it again with the same schedule resumes from `out/state.pt`."""
     cv2.setNumThreads(1)
+    keep_freed_buffers()
     torch.set_flush_denormal(True)  # a CPU crawls on the gradients of cells that get no vote
     rank, processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
     device = torch.device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
@@ -106,8 +108,9 @@ def train(task: Task, schedule: Schedule, out: Path, workers: int = 0) -> Checkp
         for name, part in parts.items():
             part.load_state_dict(state[name])
 
-    def checkpoint() -> Checkpoint:
-        return Checkpoint(task.kind, task.arguments, average.module.state_dict(), task.settings, [*history, run])
+    def checkpoint(steps_done: int) -> Checkpoint:
+        history_now = [*history, run | {"steps_done": steps_done}]
+        return Checkpoint(task.kind, task.arguments, average.module.state_dict(), task.settings, history_now)
 
     forward: Any = network
     if processes > 1:
@@ -130,10 +133,10 @@ def train(task: Task, schedule: Schedule, out: Path, workers: int = 0) -> Checkp
         recent = {name: 0.98 * recent.get(name, loss.item()) + 0.02 * loss.item() for name, loss in losses.items()}
         progress.set_postfix(recent, refresh=False)
         if rank == 0 and ((step + 1) % SAVE_EVERY_STEPS == 0 or step + 1 == schedule.steps):
-            checkpoint().save(out / "model.pt")
+            checkpoint(step + 1).save(out / "model.pt")
             save_atomically(
                 {name: part.state_dict() for name, part in parts.items()} | {"run": run, "step": step + 1}, state_path
             )
     if processes > 1:
         distributed.destroy_process_group()
-    return checkpoint()
+    return checkpoint(schedule.steps)

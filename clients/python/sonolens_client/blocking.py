@@ -1,4 +1,4 @@
-"""The client for scripts and notebooks. Its connections live on a thread of their own, so they stay alive between calls."""
+"""The client for scripts and notebooks. A thread of its own keeps its connections alive between calls."""
 
 import contextlib
 import os

@@ -15,6 +15,7 @@ from sonolens.batch.extraction import RESULTS_FILE, Job, write_line
 from sonolens.batch.files import printable, write_csv
 from sonolens.errors import InputError
 from sonolens.media.photo import encode_jpeg
+from sonolens.media.sources import read_photo
 from sonolens.media.video import VideoWriter, fitted
 from sonolens.pipeline import Pipeline
 from sonolens.result import Result
@@ -177,7 +178,7 @@ def write_index(out: Path) -> None:
             tile = sheet[index // SHEET_COLUMNS * height :, index % SHEET_COLUMNS * width :][:height, :width]
             poster = (out / row["clip"]).with_suffix(".jpg")
             if poster.exists():  # a user may have weeded the data set
-                tile[: TILE[1], : TILE[0]] = cv2.imdecode(np.fromfile(poster, np.uint8), cv2.IMREAD_COLOR_RGB)
+                tile[: TILE[1], : TILE[0]] = read_photo(poster, TILE[0] * TILE[1]).image
             caption = f"{row['view'] or 'unsure'}, RQZ {row['rqz']}, {row['end_s'] - row['start_s']:.1f} s"
             for line, text in enumerate((row["clip"][2:][-34:], caption)):
                 cv2.putText(

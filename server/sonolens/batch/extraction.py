@@ -75,7 +75,7 @@ class Output:
     def _add_to_dicom(self, result: Result) -> None:
         from sonolens.media.capture import Captured
 
-        self._capture.add(Captured(result.image, result.time_s, result.zoom and result.zoom.mm_per_px))
+        self._capture.add(Captured(result.image, result.time_s, result.zoom.mm_per_px if result.zoom else None))
         if self.path is None and result.image is not None:
             self._open.callback(self._capture.write, self._create(".dcm"))
 

@@ -34,7 +34,8 @@ def _is_media(path: Path) -> bool:
 
 def list_inputs(inputs: Sequence[Path], out: Path) -> list[Path]:
     """Named files as they are, and the media in named folders, apart from hidden files and the output folder."""
-    found, passed_over = [], []
+    found: list[Path] = []
+    passed_over: list[Path] = []
     for path in inputs:
         if not path.is_dir():
             found.append(path)

@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 from tqdm import tqdm
 
+from sonolens.allocator import keep_freed_buffers
 from sonolens.batch.extraction import RESULTS_FILE, Job, Outcome, extract_file, write_line
 from sonolens.batch.files import free_stems, list_inputs, printable
 from sonolens.errors import InputError
@@ -18,6 +19,7 @@ _worker: tuple[Pipeline, Job]
 
 def _start_worker(job: Job) -> None:
     global _worker
+    keep_freed_buffers()
     _worker = Pipeline(**job.pipeline), job
 
 

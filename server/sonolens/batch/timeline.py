@@ -85,7 +85,7 @@ def _plot(view: str, rows: list[dict[str, Any]], path: Path) -> None:
         [row["rqz"] for row in points],
         90,
         "none",
-        "s",
+        marker="s",
         edgecolors="#1a9850",
         linewidths=2,
         label="Interesting point",
@@ -119,7 +119,8 @@ def _caption(view: str, result: Result, source: Path) -> str:
     assert result.zoom
     origin = "from the ruler" if result.zoom.source == "ruler" else "estimated"
     name = " ".join(printable(source.name).splitlines())
-    return f"{view} at RQZ {result.zoom.rqz}, {result.zoom.depth_cm:g} cm deep ({origin}); {name} at {result.time_s:.1f} s\n"
+    zoom = f"RQZ {result.zoom.rqz}, {result.zoom.depth_cm:g} cm deep ({origin})"
+    return f"{view} at {zoom}; {name} at {result.time_s:.1f} s\n"
 
 
 def write_timelines(pipeline: Pipeline, inputs: Sequence[Path], out: Path, options: Options) -> int:

@@ -4,7 +4,7 @@ import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
@@ -89,38 +89,37 @@ def _described(study: Study, sop_class: uid.UID) -> Dataset:
     now, dataset = datetime.datetime.now().astimezone(), Dataset()
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    dataset.update(
-        {
-            "SpecificCharacterSet": "ISO_IR 192",
-            "SOPClassUID": sop_class,
-            "SOPInstanceUID": uid.generate_uid(None),
-            "PatientName": study.patient_name,
-            "PatientID": study.patient_id,
-            "PatientBirthDate": f"{study.birth_date:%Y%m%d}" if study.birth_date else "",
-            "PatientSex": study.sex,
-            "StudyInstanceUID": study.study_uid,
-            "StudyDate": f"{study.study_date:%Y%m%d}" if study.study_date else "",
-            "StudyTime": "",
-            "StudyID": "",
-            "StudyDescription": study.description,
-            "AccessionNumber": study.accession_number,
-            "ReferringPhysicianName": "",
-            "SeriesInstanceUID": uid.generate_uid(None),
-            "SeriesNumber": 1,
-            "SeriesDescription": "Camera capture of the display",
-            "Laterality": "",
-            "Modality": "US",
-            "InstanceNumber": 1,
-            "PatientOrientation": "",
-            "ImageType": ["DERIVED", "SECONDARY"],
-            "ConversionType": "DV",
-            "DerivationDescription": DERIVATION,
-            "BurnedInAnnotation": "YES",  # also for a scan area: text drawn over tissue remains
-            "LossyImageCompression": "01",
-            "DateOfSecondaryCapture": f"{now:%Y%m%d}",
-            "TimeOfSecondaryCapture": f"{now:%H%M%S}",
-            "SecondaryCaptureDeviceManufacturerModelName": "Sonolens",
-            "SecondaryCaptureDeviceSoftwareVersions": version("sonolens"),
-        }
-    )
+    fields: dict[Any, Any] = {
+        "SpecificCharacterSet": "ISO_IR 192",
+        "SOPClassUID": sop_class,
+        "SOPInstanceUID": uid.generate_uid(None),
+        "PatientName": study.patient_name,
+        "PatientID": study.patient_id,
+        "PatientBirthDate": f"{study.birth_date:%Y%m%d}" if study.birth_date else "",
+        "PatientSex": study.sex,
+        "StudyInstanceUID": study.study_uid,
+        "StudyDate": f"{study.study_date:%Y%m%d}" if study.study_date else "",
+        "StudyTime": "",
+        "StudyID": "",
+        "StudyDescription": study.description,
+        "AccessionNumber": study.accession_number,
+        "ReferringPhysicianName": "",
+        "SeriesInstanceUID": uid.generate_uid(None),
+        "SeriesNumber": 1,
+        "SeriesDescription": "Camera capture of the display",
+        "Laterality": "",
+        "Modality": "US",
+        "InstanceNumber": 1,
+        "PatientOrientation": "",
+        "ImageType": ["DERIVED", "SECONDARY"],
+        "ConversionType": "DV",
+        "DerivationDescription": DERIVATION,
+        "BurnedInAnnotation": "YES",  # also for a scan area: text drawn over tissue remains
+        "LossyImageCompression": "01",
+        "DateOfSecondaryCapture": f"{now:%Y%m%d}",
+        "TimeOfSecondaryCapture": f"{now:%H%M%S}",
+        "SecondaryCaptureDeviceManufacturerModelName": "Sonolens",
+        "SecondaryCaptureDeviceSoftwareVersions": version("sonolens"),
+    }
+    dataset.update(fields)
     return dataset

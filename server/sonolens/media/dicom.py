@@ -6,7 +6,8 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 import pydicom
-from pydicom.pixels import apply_color_lut, iter_pixels
+from pydicom.pixels.processing import apply_color_lut
+from pydicom.pixels.utils import iter_pixels
 from pydicom.uid import JPEGBaseline8Bit
 
 from sonolens.errors import InputError

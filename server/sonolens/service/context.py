@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from starlette.requests import HTTPConnection
 
+from sonolens.allocator import keep_freed_buffers
 from sonolens.errors import InputError
 from sonolens.pipeline import Pipeline
 from sonolens.service import metrics
@@ -25,6 +26,7 @@ SHARED_LINKS_PER_SESSION = 2  # a process may serve viewers of streams on other 
 
 class Context:
     def __init__(self, settings: Settings) -> None:
+        keep_freed_buffers()
         self.settings = settings
         self.pipeline = Pipeline(
             reader=settings.reader,

@@ -1,6 +1,7 @@
 """POST /v1/extract: one photo in, its Result out."""
 
 import base64
+from collections.abc import Callable
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
@@ -12,9 +13,13 @@ from sonolens.result import Result
 from sonolens.service import metrics
 from sonolens.service.context import context_of
 from sonolens.service.uploads import read_upload
+from sonolens.vision.geometry import Array
 
 router = APIRouter()
-ENCODERS = {"image/png": encode_png, "image/jpeg": lambda image: encode_jpeg(image, 95)}
+ENCODERS: dict[str, Callable[[Array], bytes]] = {
+    "image/png": encode_png,
+    "image/jpeg": lambda image: encode_jpeg(image, 95),
+}
 _FILE = {"type": "string", "format": "binary"}
 _DESCRIPTION = {
     "parameters": [

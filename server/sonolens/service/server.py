@@ -1,5 +1,6 @@
 """Start the service under uvicorn, and tell the user how to reach it."""
 
+import asyncio
 import functools
 from pathlib import Path
 from urllib.parse import quote
@@ -11,7 +12,7 @@ from uvicorn.supervisors import Multiprocess
 
 from sonolens.errors import InputError
 from sonolens.service.app import create_app
-from sonolens.service.context import Context
+from sonolens.service.pairing import new_code
 from sonolens.service.settings import Settings
 
 SHUTDOWN_S = 5
@@ -51,10 +52,7 @@ def show_pairing(settings: Settings) -> None:
 def serve(settings: Settings, show_token: bool) -> None:
     settings = with_token(settings) if settings.networked else settings
     certificate = _certificate(settings) if settings.lan else None
-    # Either way, a model that does not fit is refused here, before the port opens.
-    app = (
-        create_app(settings) if settings.workers == 1 else Context(settings) and functools.partial(create_app, settings)
-    )
+    app = create_app(settings)  # with several workers too, so that a model that does not fit is refused here
     if not settings.can_share:
         click.echo("Sharing and pairing codes are off: with several workers they need --valkey-url.")
     elif settings.public_url and not settings.valkey_url:
@@ -62,13 +60,16 @@ def serve(settings: Settings, show_token: bool) -> None:
     click.echo(f"Sonolens is at {settings.address or f'http://localhost:{settings.port}'}")
     if settings.networked and show_token:
         show_pairing(settings)
+        if settings.workers == 1 and not settings.valkey_url:  # otherwise the app gives codes
+            code = asyncio.run(new_code(app.state.context)).code
+            click.echo(f"On a headset, open {settings.address}/headset and type {code} within five minutes.")
     elif settings.networked:
         click.echo(
             "This is a log, so the token is not shown. `sonolens pair`, with the same settings, shows the QR code."
         )
 
     config = uvicorn.Config(
-        app,
+        functools.partial(create_app, settings) if settings.workers > 1 else app,
         factory=settings.workers > 1,
         host=settings.host or ("0.0.0.0" if settings.networked else "127.0.0.1"),
         port=settings.port,

@@ -120,14 +120,16 @@ async def _serve_post(request: Request, name: str, new_peer: NewPeer, max_bytes:
     peer.heard_s = time.monotonic()
     for message in [*messages, *([frame] if frame else [])]:
         await _hand_over(peer, message)
-    notices, answer = [], None
+    notices: list[Notice] = []
+    answer = None
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(ANSWER_S if frame else POLL_S):
             while not (answer or peer.finished or (notices and not frame)) and await peer.has_mail.wait():
                 notices += peer.take_notices()
                 answer = peer.take_frame()
     notices += peer.take_notices()
-    if peer.finished and context.polled.pop(name, None):
+    if peer.finished and name in context.polled:
+        del context.polled[name]
         await peer.close(for_good=False)
     return Response(pack({"messages": notices, "fresh": fresh}, answer or b""), media_type="application/octet-stream")
 

@@ -8,6 +8,7 @@ from sonolens.vision.change import ChangeWatch
 from sonolens.vision.frame import Frame
 from sonolens.vision.geometry import Array, area, corner_distance, diagonal, overlap
 from sonolens.vision.looks import Look
+from sonolens.vision.native import pixel_evidence
 from sonolens.vision.observer import Miss, Observation, Observer, Screen, photographed_screen
 from sonolens.vision.plane import GRID, Maps
 from sonolens.vision.ruler import RulerWatch
@@ -15,9 +16,11 @@ from sonolens.vision.survey import survey_of
 from sonolens.vision.tracker import TO_VIEW, Tracker, flat_view
 
 LOOK_EVERY_S = 1.0  # when nothing surprises the change watch
-READ_EVERY_S = 0.23  # two readings turn the label, so it follows within half a second
-RULER_SEARCH_EVERY_S = 2.0  # while none is known; a known one is read as often as the view
+# Soon after a surprise, and once all is calm. Two readings turn the label, so it follows within half a second.
+READ_EVERY_S = (0.12, 0.39)
+SEARCH_RULER_EVERY_S = (0.45, 8.0)  # while none is known; a known one is checked with each reading
 SEARCH_EVERY_S = 0.5  # with no screen in view, frames in between get one wide look
+SLOWING = 1.6
 MOST_FRAMES_PER_S = 120  # bounds each wait in frames too, should a client's clock stand still
 LOST_LOGIT = -1.5  # a screen that is being followed is given up less readily than it was accepted
 ASTRAY = 0.02  # of the diagonal, between the tracker and the network
@@ -37,10 +40,12 @@ class Cadence:
         return abs(time_s - self._last_s) >= self.period_s or self._frames > self.period_s * MOST_FRAMES_PER_S
 
     def overdue(self, time_s: float) -> bool:
-        return abs(time_s - self._last_s) >= 1.4 * self.period_s
+        return abs(time_s - self._last_s) >= self.period_s + 0.08
 
-    def done(self, time_s: float) -> None:
+    def done(self, time_s: float, slowing_to_s: float | None = None) -> None:
         self._last_s, self._frames = time_s, 0
+        if slowing_to_s:
+            self.period_s = min(SLOWING * self.period_s, slowing_to_s)
 
 
 class Follower:
@@ -50,11 +55,11 @@ class Follower:
         self._last_seen: Observation | None = None  # outlives a miss, so that the size does too
         self._tracker: Tracker | None = None
         self._watch = ChangeWatch()
-        self._ruler, self._ruler_cadence = RulerWatch(None), Cadence(RULER_SEARCH_EVERY_S)
+        self._ruler, self._search_ruler = RulerWatch(), Cadence(SEARCH_RULER_EVERY_S[0])
         self._manual = False
         self._unsurveyed: Maps | None = None
         self._looks_astray = 0
-        self._look, self._read, self._search = Cadence(LOOK_EVERY_S), Cadence(READ_EVERY_S), Cadence(SEARCH_EVERY_S)
+        self._look, self._read, self._search = Cadence(LOOK_EVERY_S), Cadence(READ_EVERY_S[0]), Cadence(SEARCH_EVERY_S)
 
     def observe(
         self, frame: Frame, time_s: float, corners_px: Array | None = None, native: bool = False
@@ -91,52 +96,46 @@ class Follower:
 
     def _refresh(self, seen: Observation, time_s: float, native: bool) -> Observation | None:
         """Bring one part of the observation up to date, so that no frame pays for all. None if the screen is gone."""
-        frame, corners_px, tracker = seen.frame, seen.screen.corners_px, self._tracker
-        view, plane_to_view = (
-            (tracker.view, tracker.plane_to_view) if tracker else (flat_view(frame, corners_px), TO_VIEW)
-        )
-        scan_area = seen.survey.scan_area
-        surprised = self._watch.surprised_by(view, plane_to_view)
-        look_due, read_due, busy = self._look.due(time_s), self._read.due(time_s), False
+        frame, corners_px, tracker, scan_area = seen.frame, seen.screen.corners_px, self._tracker, seen.survey.scan_area
+        surprised = self._watch.surprised_by(*(tracker.view if tracker else (flat_view(frame, corners_px), TO_VIEW)))
+        if surprised:
+            self._read.period_s, self._search_ruler.period_s = READ_EVERY_S[0], SEARCH_RULER_EVERY_S[0]
+        look_due, read_due = self._look.due(time_s), self._read.due(time_s)
+        ruler_due = self._search_ruler.due(time_s) or (read_due and self._ruler.has_a_candidate)
 
-        if surprised or look_due:
+        busy = surprised or look_due
+        if busy:
             self._look.done(time_s)
             look = self._observer.looker.close(frame, corners_px)
-            if not (native or self._manual or self._still_there(seen, look)):
-                return None
+            logit = self._observer.judge.logit(look, corners_px, seen.survey, seen.reading)
             if self._manual:
-                judge = self._observer.judge
-                recognised = judge.accepts(judge.logit(look, corners_px, seen.survey, seen.reading))
-                seen = replace(seen, screen=replace(seen.screen, recognised=recognised))
-            self._unsurveyed, busy = Maps.of(look, corners_px), True
+                seen = replace(seen, screen=replace(seen.screen, recognised=self._observer.judge.accepts(logit)))
+            elif not native and (logit < LOST_LOGIT or self._is_astray(seen, look)):
+                return None
+            self._unsurveyed = Maps.of(look, corners_px)
         # After a surprise the old scan area may hold a name, so the new one cannot wait a frame.
         if self._unsurveyed and (surprised or not busy):
-            seen, busy = self._resurveyed(seen, self._unsurveyed), True
-            self._unsurveyed = None
+            seen, busy, self._unsurveyed = self._resurveyed(seen, self._unsurveyed), True, None
         if read_due and (surprised or not busy or self._read.overdue(time_s)):
-            self._read.done(time_s)
+            self._read.done(time_s, READ_EVERY_S[1])
             seen = replace(seen, reading=self._observer.reader.read(frame, corners_px, seen.survey, seen.reading))
-            busy = True
-        self._ruler_cadence.period_s = READ_EVERY_S if self._ruler.has_a_candidate else RULER_SEARCH_EVERY_S
-        due = self._ruler_cadence.due(time_s) and (not busy or self._ruler_cadence.overdue(time_s))
-        if due or (surprised and self._ruler.has_a_candidate) or seen.survey.scan_area is not scan_area:
-            self._ruler_cadence.done(time_s)
-            seen = replace(
-                seen, ruler=self._ruler.read(frame, corners_px, seen.screen.aspect, seen.survey.scan_area, seen.reading)
-            )
+        if (ruler_due and (surprised or not busy)) or seen.survey.scan_area is not scan_area:
+            self._search_ruler.done(time_s, SEARCH_RULER_EVERY_S[1])
+            self._ruler.read(frame, corners_px, seen.screen.aspect, seen.survey.scan_area, seen.reading)
+            seen = replace(seen, ruler=self._ruler.ruler)
         return seen
 
-    def _still_there(self, seen: Observation, look: Look) -> bool:
-        if self._observer.judge.logit(look, seen.screen.corners_px, seen.survey, seen.reading) < LOST_LOGIT:
-            return False
+    def _is_astray(self, seen: Observation, look: Look) -> bool:
+        """Whether the network has twice running put the corners elsewhere, or screenshots have become photos."""
         if seen.screen.native:
-            return True
+            pixels = pixel_evidence(seen.frame)
+            return not (pixels.digital or pixels.clean)
         corners_px = seen.screen.corners_px
         # With a corner hidden, the tracker knows better than the network where it is.
         all_visible = seen.survey.covered is None and overlap(corners_px, seen.frame.bounds) > 0.99
         astray = corner_distance(look.corners_px, corners_px) > ASTRAY * diagonal(corners_px)
         self._looks_astray = self._looks_astray + 1 if all_visible and (astray or seen.screen.doubtful) else 0
-        return self._looks_astray < 2
+        return self._looks_astray >= 2
 
     def _resurveyed(self, seen: Observation, maps: Maps) -> Observation:
         frame, screen, tracker = seen.frame, seen.screen, self._tracker
@@ -166,6 +165,9 @@ class Follower:
             return found
         if self._last_seen and not found.screen.native:
             found = replace(found, screen=_sized_like(found.screen, self._last_seen.screen))
+            held, now = self._last_seen.survey.scan_area, found.survey.scan_area
+            if held and now and not held.differs_from(now):
+                found = replace(found, survey=replace(found.survey, scan_area=held))
         self._manual, self._unsurveyed, self._looks_astray = corners_px is not None, None, 0
         self._tracker = None if self._manual or found.screen.native else _tracker_for(found)
         self._watch = ChangeWatch()
@@ -173,7 +175,8 @@ class Follower:
         self._look.done(time_s)
         self._read.done(time_s)
         self._ruler = RulerWatch(found.ruler)
-        self._ruler_cadence.done(time_s)
+        self._search_ruler.period_s = SEARCH_RULER_EVERY_S[0]
+        self._search_ruler.done(time_s)
         return found
 
 

@@ -19,7 +19,7 @@ def size_of(image: Array) -> Size:
 
 def outline(size: Size) -> Array:
     """The outer edge of an image, half a pixel beyond its outermost pixel centres."""
-    return UNIT_QUAD * size - 0.5
+    return np.asarray(UNIT_QUAD * size - 0.5)
 
 
 def homography(source: Array, target: Array) -> Array:
@@ -49,7 +49,7 @@ def resizing(source: Size, target: Size) -> Array:
 
 def side_lengths(quad: Array) -> Array:
     """Top, right, bottom, left."""
-    return np.hypot(*(quad[[1, 2, 3, 0]] - quad).T)
+    return np.asarray(np.hypot(*(quad[[1, 2, 3, 0]] - quad).T))
 
 
 def diagonal(quad: Array) -> float:

@@ -12,7 +12,7 @@ MAP_STRIDE = 4  # input pixels to a cell of the screen network's maps
 
 def close_look_quad(side_px: int) -> Array:
     """Where the screen lies in a rectified look."""
-    return ((UNIT_QUAD - 0.5) * CLOSE_LOOK_SHARE + 0.5) * side_px - 0.5
+    return np.asarray(((UNIT_QUAD - 0.5) * CLOSE_LOOK_SHARE + 0.5) * side_px - 0.5)
 
 
 def reader_matrix(scan_outline: Array, side_px: int) -> Array:

@@ -72,7 +72,7 @@ def _black_cells(picture: Array, floor: Array, guess: Array, interface: Array) -
     count, regions = cv2.connectedComponents((interface & ~step).astype(np.uint8), connectivity=4)
     black_share = np.bincount(regions[black], minlength=count) / np.maximum(np.bincount(regions.ravel()), 1)
     black_share[0] = 0
-    black |= plain & (black_share[regions] > 0.4) & (grey - _grey(expected) < MOST_UNDERRATED)
+    black |= plain & (black_share[regions.astype(int)] > 0.4) & (grey - _grey(expected) < MOST_UNDERRATED)
     return black, guess + _spread(picture - guess, black, 0.035)
 
 

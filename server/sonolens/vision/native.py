@@ -38,7 +38,7 @@ def pixel_evidence(frame: Frame) -> PixelEvidence:
     brightest = np.maximum(np.maximum(red, green), blue)
     spread = brightest - np.minimum(np.minimum(red, green), blue)
     neutral, lit = spread <= 1, brightest > LIT_LEVEL
-    colours = (red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue)[brightest < 250]
+    colours = (red.astype(np.int32) << 16 | green.astype(np.int32) << 8 | blue.astype(np.int32))[brightest < 250]
     commonest = np.unique(colours, return_counts=True)[1].max(initial=0)
     return PixelEvidence(
         clean=bool(commonest > CLEAN_SHARE * green.size or ((spread <= 6) & lit).sum() > NEUTRAL_SHARE * lit.sum()),

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from sonolens.vision.finder import HOPELESS_LOGIT, Finder, Sighting
 from sonolens.vision.frame import Frame
 from sonolens.vision.geometry import Array, area, outline, resizing, side_lengths
@@ -95,7 +93,12 @@ class Observer:
             screen = photographed_screen(frame, corners_px, 1.0, 0.003, doubtful=False)
             look = self.looker.close(frame, corners_px)
             survey, reading = self._study(frame, screen, look)
-            return self._with_ruler(frame, replace(screen, recognised=self.judge.accepts(self.judge.logit(look, corners_px, survey, reading))), survey, reading)
+            return self._with_ruler(
+                frame,
+                replace(screen, recognised=self.judge.accepts(self.judge.logit(look, corners_px, survey, reading))),
+                survey,
+                reading,
+            )
         if native:
             screen = native_screen(frame, 1.0)
             return self._with_ruler(
@@ -142,10 +145,14 @@ class Observer:
         corners_px = sighting.corners_px
         if sighting.presence_logit < HOPELESS_LOGIT or area(corners_px) * frame.scale**2 < LEAST_SCREEN_PX**2:
             return None
-        screen = photographed_screen(frame, corners_px, 1.0, 0.0 if sighting.clear_sides == 4 else sighting.error, sighting.doubtful)
+        screen = photographed_screen(
+            frame, corners_px, 1.0, 0.0 if sighting.clear_sides == 4 else sighting.error, sighting.doubtful
+        )
         survey, reading = self._study(frame, screen, sighting.look)
         # Looks at a real screen settle; looks at something that only resembles one wander.
-        logit = self.judge.logit(sighting.look, corners_px, survey, reading) - min(2, max(0, 100 * sighting.error - 1.2))
+        logit = self.judge.logit(sighting.look, corners_px, survey, reading) - min(
+            2, max(0, 100 * sighting.error - 1.2)
+        )
         if not self.judge.accepts(logit):
             return None
         return self._with_ruler(frame, replace(screen, confidence=sigmoid(logit)), survey, reading)

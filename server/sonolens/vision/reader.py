@@ -15,7 +15,7 @@ from sonolens.vision.survey import Survey
 MIDDLE = np.array([[0.12, 0.14], [0.88, 0.14], [0.88, 0.9], [0.12, 0.9]])  # read when the scan area is unknown
 HEADS = ("view", "rqz", "depth", "ultrasound")  # in the order of the model's outputs
 DEFAULT_LABEL_THRESHOLD = 0.8
-HYSTERESIS = 0.2  # on a stream, a label stays until its score falls this far below the threshold
+KEPT_LABEL_THRESHOLD = 0.5  # on a stream, a label outlasts the phases of a heartbeat in which it is less plain
 NEW_READING_WEIGHT = 0.55
 
 
@@ -78,7 +78,7 @@ class Reader:
             depth_cm += kept * (earlier.depth_cm - depth_cm)
         best = self.labels[scores.argmax()]
         if earlier and earlier.label == best:
-            threshold -= HYSTERESIS
+            threshold = min(threshold, KEPT_LABEL_THRESHOLD)
         return Reading(
             label=best if scores.max() >= threshold and survey.scan_area else None,
             scores=dict(zip(self.labels, scores.tolist(), strict=True)),

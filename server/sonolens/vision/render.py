@@ -74,7 +74,7 @@ class Renderer:
         from_frame = from_plane @ to_plane(screen.corners_px)
         if (key := (survey, size, region, from_plane.tobytes())) != self._key:
             self._key, self._restorer = key, None
-            self._inside = crop and crop.mask(from_plane, size)
+            self._inside = crop.mask(from_plane, size) if crop else None
 
         image = _cut(seen.frame.image, from_frame, size) if screen.native else None
         if image is None:
@@ -84,9 +84,13 @@ class Renderer:
         elif restore == "full" and survey.light:
             self._restorer = self._restorer or Restorer(survey.light, survey.scan_area, from_plane, size)
             image = self._restorer.apply(image)
+            if crop is None:
+                _hide_bezel(image)
         _mark_unseen(image, seen, from_plane)
         for box in blackout:
-            left, top, right, bottom = np.maximum(project(from_plane, box[::2]) + [[0], [2]], 0).astype(int).ravel()
+            left, top, right, bottom = (
+                np.maximum(project(from_plane, box[::2]) + np.array([[0], [2]]), 0).astype(int).ravel()
+            )
             image[top:bottom, left:right] = 0
         return Picture(image if self._inside is None else cv2.copyTo(image, self._inside), from_frame, from_plane)
 
@@ -97,6 +101,13 @@ def _cut(image: Array, from_frame: Array, size: Size) -> Array | None:
         return None
     left, top = np.rint(-from_frame[:2, 2] / from_frame[2, 2]).astype(int)
     return image[top : top + size[1], left : left + size[0]].copy()
+
+
+def _hide_bezel(image: Array) -> None:
+    """The lens blurs a little of the bezel into the outermost pixels, which would draw a frame around the image."""
+    rim_px = max(image.shape) // 400
+    for lines in (image, image.swapaxes(0, 1)) if 0 < 4 * rim_px < min(image.shape[:2]) else ():
+        lines[:rim_px], lines[-rim_px:] = lines[rim_px], lines[-rim_px - 1]
 
 
 def _mark_unseen(image: Array, seen: Observation, from_plane: Array) -> None:

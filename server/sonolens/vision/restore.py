@@ -36,10 +36,15 @@ class Restorer:
         )
         gain = (GAIN_STEPS * 255 * tone.gains).astype(np.float32) / (255 - veil)
         self._veil, self._gain = (cv2.resize(cv2.convertScaleAbs(layer), size) for layer in (veil, gain))
-        self._curve = None
-        if np.abs(tone.powers - 1).max() > PLAIN_POWER:
-            self._curve = (255 * (np.arange(256)[None, :, None] / 255) ** tone.powers).round().astype(np.uint8)
-        self._chroma_noise = np.full_like(self._veil, round(tone.chroma_noise))
+        # A table over all three channels is the dearest pass, so it is kept for a cast that changes with brightness.
+        levels, power = np.arange(256), tone.powers.mean()
+        self._curves = self._bend = None
+        if np.ptp(tone.powers) > 2 * PLAIN_POWER:
+            self._curves = (255 * (levels[None, :, None] / 255) ** tone.powers).round().astype(np.uint8)
+        elif abs(power - 1) > PLAIN_POWER:
+            self._bend = np.abs(255 * (levels / 255) ** power - levels).round().astype(np.uint8)
+        self._apply_bend = cv2.add if power < 1 else cv2.subtract
+        self._chroma_noise = np.full((4, 1), float(round(tone.chroma_noise)))  # OpenCV takes this for a scalar
         self._black = np.zeros(size[::-1], np.uint8)
         if scan_area:
             self._black = ~scan_area.mask(from_plane, size) & np.uint8(light.black_level)
@@ -49,11 +54,15 @@ class Restorer:
     def apply(self, image: Array) -> Array:
         """Overwrites `image`."""
         cv2.multiply(cv2.subtract(image, self._veil, image), self._gain, image, 1 / GAIN_STEPS)
-        if self._curve is not None:
-            cv2.LUT(image, self._curve, image)
+        if self._curves is not None:
+            cv2.LUT(image, self._curves, image)
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
         # Each channel moves towards grey by at most the noise: tissue gets there, and Doppler hardly moves.
         neutral = cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
-        cv2.min(neutral, cv2.add(image, self._chroma_noise), neutral)
-        cv2.max(neutral, cv2.subtract(image, self._chroma_noise, image), neutral)
-        return cv2.copyTo(neutral, cv2.compare(grey, self._black, cv2.CMP_GE))
+        flat, result = image.reshape(len(image), -1), neutral.reshape(len(image), -1)
+        cv2.min(result, cv2.add(flat, self._chroma_noise), result)
+        cv2.max(result, cv2.subtract(flat, self._chroma_noise, flat), result)
+        if self._bend is not None:
+            self._apply_bend(neutral, cv2.cvtColor(cv2.LUT(grey, self._bend), cv2.COLOR_GRAY2RGB, image), neutral)
+        lit = cv2.cvtColor(cv2.compare(grey, self._black, cv2.CMP_GE), cv2.COLOR_GRAY2RGB, image)
+        return cv2.bitwise_and(neutral, lit, image)

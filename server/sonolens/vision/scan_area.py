@@ -52,7 +52,7 @@ class ScanArea:
 
     def differs_from(self, other: "ScanArea") -> bool:
         def share_beyond(inner: Array, outer: Array) -> float:
-            return cv2.countNonZero(inner & ~_grown(outer, 1)) / cv2.countNonZero(inner)
+            return cv2.countNonZero(cv2.subtract(inner, _grown(outer, 1))) / cv2.countNonZero(inner)
 
         return share_beyond(other.cells, self.cells) > GROWN or share_beyond(self.cells, other.cells) > SHRUNK
 
@@ -79,7 +79,7 @@ def find_scan_area(probabilities: Array, grey: Array) -> ScanArea | None:
     parts, hulls = [], []
     for contour in contours:
         if cv2.contourArea(contour) >= least_cells:
-            core = cv2.fillConvexPoly(np.zeros_like(inside), cv2.convexHull(contour), (1,))
+            core: Array = cv2.fillConvexPoly(np.zeros_like(inside), cv2.convexHull(contour), (1,))
             likely = _grown(core, 3) & (probabilities > 0.2)  # a sector's tips are thinner than a cell of the map
             padded = _grown(core | likely, MARGIN_CELLS) * below_banner
             hulls.append(_to_edges(_hull(contour)))

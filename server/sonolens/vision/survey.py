@@ -30,7 +30,9 @@ def covered_cells(probabilities: Array, seen: Array, grey: Array) -> Array | Non
     kept = [
         label
         for label in range(1, count)
-        if boxes[label, cv2.CC_STAT_AREA] > COVERED_SHARE * seen.size and (labels[rim] == label).any() and np.quantile(grey[labels == label], 0.35) <= CLIPPED_LEVEL
+        if boxes[label, cv2.CC_STAT_AREA] > COVERED_SHARE * seen.size
+        and (labels[rim] == label).any()
+        and np.quantile(grey[labels == label], 0.35) <= CLIPPED_LEVEL
     ]
     return np.isin(labels, kept).astype(np.uint8) * 255 if kept else None
 

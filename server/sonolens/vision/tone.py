@@ -47,7 +47,7 @@ def _white(detail: Array, veil: Array, usable: Array) -> Array:
     rows, columns = np.divmod(
         np.flatnonzero(lifted >= 255 - np.searchsorted(brighter, WHITE_PIXELS))[:400], detail.shape[1]
     )
-    return np.asarray(np.median(_unveiled(detail[rows, columns], veil[rows // scale, columns // scale]), axis=0)) + 1e-3
+    return np.asarray(np.median(_unveiled(detail[rows, columns], veil[rows // scale, columns // scale]), axis=0) + 1e-3)
 
 
 def grey_bar_gamma(grey: Array, interface: Array) -> float:
@@ -100,7 +100,7 @@ def measure_tone(detail: Array, half: Array, veil: Array, tissue: Array, interfa
 
 
 def _neutralising(logs: Array) -> tuple[Array, Array]:
-    """For each channel, the gain and power that bring grey tissue to its luminance, in the dark and the bright alike."""
+    """For each channel, the gain and power that bring grey tissue, dark or bright, to its luminance."""
     luminance = np.log(np.exp(logs) @ [0.299, 0.587, 0.114])
     weights = np.exp(luminance)  # the logarithm of a dark pixel is mostly noise
     centre = np.average(luminance, weights=weights)

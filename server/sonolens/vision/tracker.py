@@ -24,7 +24,7 @@ MOST_WIDTH_PX = 800  # larger displays are matched at a halving of the frame
 CORNER_PATCHES, EDGE_PATCHES_PER_SIDE = 28, 5
 LEAST_CORRELATION = 0.75
 LEAST_MATCHED = 0.3  # of the patches; a hand may hide the rest
-SETTLED_PX = 0.2
+SETTLED_PX = 0.4  # a step this short lands within a tenth of its length
 MOST_STEPS = 4
 
 
@@ -43,13 +43,13 @@ class Tracker:
         self.key_area_px = area(corners_px)
         self.matched_share = 1.0
         self._corners_px, self._velocity_px = corners_px, np.zeros(2)
-        self.view = self._key_view = flat_view(frame, corners_px)
-        self.plane_to_view = TO_VIEW
+        self._key_view = flat_view(frame, corners_px)
+        self.view = self._key_view, TO_VIEW  # the latest, and the matrix to it from the plane
 
         def steady(to_picture: Array, size: tuple[int, int], margin: float, clearance_px: int) -> Array:
             avoided = cv2.warpAffine(unsteady_cells, (to_picture @ np.linalg.inv(TO_GRID))[:2], size)
             near = fill(project(to_picture, UNIT_QUAD * (1 + 2 * margin) - margin), size)
-            return np.asarray(near & ~cv2.dilate(avoided, np.ones((clearance_px, clearance_px), np.uint8)))
+            return np.asarray(cv2.subtract(near, cv2.dilate(avoided, np.ones((clearance_px, clearance_px), np.uint8))))
 
         self._flow_points = _features(self._key_view, steady(TO_VIEW, VIEW, 0.12, 7), 24, 9)
 
@@ -107,7 +107,7 @@ class Tracker:
     def _sample(self, frame: Frame, points_px: Array, key_to_frame: Array) -> Array:
         source, to_level = frame.level(self._scale, 1.5)
         positions = cv2.perspectiveTransform(points_px, to_level @ key_to_frame)
-        patches = cv2.remap(source, positions, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        patches = cv2.remap(source, positions, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         return cv2.cvtColor(patches, cv2.COLOR_RGB2GRAY).astype(np.float32)
 
     def follow(self, frame: Frame) -> Array | None:
@@ -115,21 +115,21 @@ class Tracker:
         if self._count < 5:
             return None
         predicted_px = self._corners_px + self._velocity_px
-        self.view = flat_view(frame, predicted_px)
-        corners_px = self._fit_patches(frame, self._by_flow(predicted_px))
+        view = flat_view(frame, predicted_px)
+        corners_px = self._fit_patches(frame, self._by_flow(view, predicted_px))
         if corners_px is None or not could_be_a_display(corners_px):
             return None
-        self.plane_to_view = TO_VIEW @ to_plane(predicted_px) @ np.linalg.inv(to_plane(corners_px))
+        self.view = view, TO_VIEW @ to_plane(predicted_px) @ np.linalg.inv(to_plane(corners_px))
         self._velocity_px, self._corners_px = 0.7 * (corners_px - self._corners_px).mean(0), corners_px
         return corners_px
 
-    def _by_flow(self, predicted_px: Array) -> Array:
+    def _by_flow(self, view: Array, predicted_px: Array) -> Array:
         if len(self._flow_points) < 4:
             return predicted_px
-        moved, found, _ = cv2.calcOpticalFlowPyrLK(  # type: ignore[call-overload]
-            self._key_view, self.view, self._flow_points, None, winSize=(8, 8), maxLevel=2, criteria=FLOW_STOP
+        moved, status, _ = cv2.calcOpticalFlowPyrLK(
+            self._key_view, view, self._flow_points, None, winSize=(8, 8), maxLevel=2, criteria=FLOW_STOP
         )
-        found = found.ravel() > 0
+        found = status.ravel() > 0
         if found.sum() < 4:
             return predicted_px
         # A turn of the camera is a similarity in the frame; in the view, which is stretched, it is not.

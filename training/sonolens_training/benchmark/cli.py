@@ -3,6 +3,7 @@
 import click
 import cv2
 
+from sonolens.allocator import keep_freed_buffers
 from sonolens_training.benchmark import files, links, stack, streams
 
 SECTIONS = {
@@ -24,6 +25,7 @@ def main(sections: tuple[str, ...]) -> None:
     `links` needs Chromium; `recovery` needs Caddy, Valkey and the repository's docker folder.
     """
     cv2.setNumThreads(1)
+    keep_freed_buffers()  # as the server does, or page faults would double the floor
     for section in sections or SECTIONS:
         click.echo(f"# {section}")
         for name, figure in SECTIONS[section]():

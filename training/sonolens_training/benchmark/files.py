@@ -1,5 +1,6 @@
 """Photos, folders and video, through Python, REST and the command line."""
 
+import contextlib
 import io
 import itertools
 import subprocess
@@ -27,7 +28,8 @@ def command(*arguments: object) -> tuple[float, float]:
     start_s, peak = time.perf_counter(), 0
     with psutil.Popen([COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
+            with contextlib.suppress(psutil.NoSuchProcess):
+                peak = max(peak, process.memory_info().rss)
             time.sleep(0.01)
         if process.returncode:
             raise RuntimeError(f"sonolens {arguments[0]} failed")
@@ -55,7 +57,8 @@ def photos() -> Iterator[tuple[str, object]]:
             command_s, peak_mb = command("extract", Path(folder, name), "-o", Path(folder, "out"))
             yield (
                 name,
-                f"Python {1e3 * python_s:.0f} ms = {python_s / decode_s:.2f} decodes; REST {1e3 * rest_s:.0f} ms; command {command_s:.2f} s, {peak_mb:.0f} MB",
+                f"Python {1e3 * python_s:.0f} ms = {python_s / decode_s:.2f} decodes; "
+                f"REST {1e3 * rest_s:.0f} ms; command {command_s:.2f} s, {peak_mb:.0f} MB",
             )
     yield "sonolens --help", f"{min(command('--help')[0] for _ in range(3)):.2f} s"
 

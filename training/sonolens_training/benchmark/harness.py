@@ -30,7 +30,8 @@ def free_port() -> int:
 @contextlib.contextmanager
 def listening(command: Sequence[str], port: int, **popen: Any) -> Iterator["subprocess.Popen[bytes]"]:
     """Run a program until the block ends, entering it once the program's port is open."""
-    with subprocess.Popen(command, **{"stdout": subprocess.DEVNULL} | popen) as process:
+    popen.setdefault("stdout", subprocess.DEVNULL)
+    with subprocess.Popen(command, **popen) as process:
         try:
             deadline_s = time.monotonic() + START_S
             while process.poll() is None and time.monotonic() < deadline_s:

@@ -47,14 +47,25 @@ class Stack:
 
     def start_valkey(self) -> None:
         (self._folder / "valkey").mkdir(exist_ok=True)
-        command = ["valkey-server", str(self._configuration / "valkey.conf"), "--bind", "127.0.0.1", "--port", str(self._valkey_port)]
+        command = [
+            "valkey-server",
+            str(self._configuration / "valkey.conf"),
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            str(self._valkey_port),
+        ]
         self.valkey = self._running.enter_context(listening(command, self._valkey_port, cwd=self._folder / "valkey"))
 
     def client(self) -> Client:
         return Client(self.url, self._token, self._authority)
 
     def busy_replica(self) -> Server:
-        return next(each for each in self.replicas if "sonolens_sessions 1" in httpx.get(f"{each.url}/metrics", headers=self.bearer).text)
+        return next(
+            each
+            for each in self.replicas
+            if "sonolens_sessions 1" in httpx.get(f"{each.url}/metrics", headers=self.bearer).text
+        )
 
 
 @contextlib.contextmanager
@@ -65,8 +76,14 @@ def deployed(configuration: Path, folder: Path, token: str) -> Iterator[Stack]:
 
 def recovery() -> Iterator[tuple[str, object]]:
     frames = itertools.cycle(photo.encoded for photo in samples.heart_video(30, seed=17))
-    with tempfile.TemporaryDirectory() as folder, deployed(Path("docker"), Path(folder), secrets.token_hex(16)) as stack:
-        with stack.replicas[0].connect(additional_headers=stack.bearer) as sender, stack.replicas[1].connect("/v1/watch") as viewer:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        deployed(Path("docker"), Path(folder), secrets.token_hex(16)) as stack,
+    ):
+        with (
+            stack.replicas[0].connect(additional_headers=stack.bearer) as sender,
+            stack.replicas[1].connect("/v1/watch") as viewer,
+        ):
             sender.send('{"type": "share"}')
             viewer.send(json.dumps({"type": "watch", "key": json.loads(sender.recv())["key"]}))
 

@@ -32,7 +32,8 @@ class Cost:
     def __str__(self) -> str:
         return (
             f"{1e3 * self.cpu_s:.1f} ms = {self.cpu_s / self.floor_s:.2f} floors of {1e3 * self.floor_s:.1f} ms; "
-            f"99th-percentile round trip {self.slow_trip_s / self.floor_s:.1f} floors; {self.with_image:.0%} with an image"
+            f"99th-percentile round trip {self.slow_trip_s / self.floor_s:.1f} floors; "
+            f"{self.with_image:.0%} with an image"
         )
 
 
@@ -45,7 +46,9 @@ def cost(
     viewers: int = 0,
 ) -> Cost:
     """The floor is timed in turns with the stream, so that both meet the same machine."""
-    process, floors_s, trips_s, images = psutil.Process(server.process.pid), [], [], 0
+    process, images = psutil.Process(server.process.pid), 0
+    floors_s: list[float] = []
+    trips_s: list[float] = []
     with contextlib.ExitStack() as stack:
         senders = [stack.enter_context(server.connect()) for _ in range(streams)]
         watchers = [stack.enter_context(server.connect("/v1/watch")) for _ in range(viewers)]

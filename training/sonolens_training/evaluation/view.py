@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sonolens import Pipeline, Result
+from sonolens.media.sources import Photo
 from sonolens.vision.geometry import Array
 from sonolens_training.data import read_scans
 from sonolens_training.evaluation.cases import cases_of
@@ -38,9 +39,8 @@ def run(pipeline: Pipeline, data: Path, per_class: int) -> dict[str, Any]:
     ]
     results: list[list[Result]] = [[], [], []]
     for case in cases_of(library, scans):
-        for kept, image in zip(
-            results, (case.display.image, case.by_phone().encoded, case.by_paper().encoded), strict=True
-        ):
+        images: list[Photo] = [case.display.image, case.by_phone().encoded, case.by_paper().encoded]
+        for kept, image in zip(results, images, strict=True):
             kept.append(pipeline.process(image).model_copy(update={"image": None}))
     truth, original = np.array([label_of(scan, labels) for scan in scans]), _columns(results[0])[0]
     known, taught = truth != OTHER, read_scans(data, "train", "val")

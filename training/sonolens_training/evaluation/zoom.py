@@ -84,8 +84,8 @@ def run(pipeline: Pipeline, data: Path, count: int, synthetic: int) -> dict[str,
         blur_px, corners_px = (0, 0.7, 1.6)[number % 3], outline(size_of(ruled.image))
         if blur_px:
             corners_px = random_viewpoint(rng, 4 / 3, (1280, 960), fill=0.8).corners_px
-            photo = recorded(rng, staged(number, ruled.image, library.room(rng, (1280, 960)), corners_px), blur_px)
-        result = pipeline.process(photo if blur_px else ruled.image)
+            encoded = recorded(rng, staged(number, ruled.image, library.room(rng, (1280, 960)), corners_px), blur_px)
+        result = pipeline.process(encoded if blur_px else ruled.image)
         if has_ruler:
             name = f"synthetic rulers, blurred by {blur_px} px" if blur_px else "synthetic rulers, as screenshots"
             trials[name].append(trial(result, ruled.image, corners_px, ruled.mm_per_px, ruled.rqz))

@@ -22,9 +22,8 @@ from sonolens_training.synthesis.tissue import fan_outline, idle_scan, spectral_
 
 def intersection(first: Array, second: Array) -> Array:
     """Of two convex outlines; the first, should they barely meet."""
-    shared_area, shared = cv2.intersectConvexConvex(
-        *(cv2.convexHull(points.astype(np.float32)) for points in (first, second))
-    )
+    hulls = [cv2.convexHull(points.astype(np.float32)) for points in (first, second)]
+    shared_area, shared = cv2.intersectConvexConvex(hulls[0], hulls[1])
     return shared[:, 0].astype(float) if shared_area > 0.3 * cv2.contourArea(first.astype(np.float32)) else first
 
 
@@ -38,9 +37,8 @@ def reshaped_area(rng: Rng, area: Array, strength: float) -> Array:
         area = intersection(area, (outline((1, 1)) + 0.5) * (1 - trims.sum(0)) * extent + low + trims[0] * extent)
     centre = area.mean(0)
     growth = rng.normal(1.03, 0.035, 2) + (rng.uniform(0, 0.25, 2) if chance(rng, 0.15) else 0)
-    return cv2.convexHull(
-        ((area - centre) * growth + centre + rng.normal(0, 0.008, area.shape) * extent).astype(np.float32)
-    )[:, 0]
+    moved = ((area - centre) * growth + centre + rng.normal(0, 0.008, area.shape) * extent).astype(np.float32)
+    return np.asarray(cv2.convexHull(moved)[:, 0])
 
 
 def spoiled(rng: Rng, crop: Array, room: Array) -> Array:

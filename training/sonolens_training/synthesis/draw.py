@@ -18,7 +18,7 @@ _GLYPHS = list("ABCDEFGHIMNOPRSTUVXaeimnorstcz0123456789012345./%:   ")
 
 
 def pick(rng: Rng, items: Sequence[T]) -> T:
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]
 
 
 def chance(rng: Rng, probability: float) -> bool:
@@ -27,7 +27,7 @@ def chance(rng: Rng, probability: float) -> bool:
 
 def to_bytes(shares: Array) -> Array:
     """From 0..1 to 0..255."""
-    return (np.clip(shares, 0, 1) * 255 + 0.5).astype(np.uint8)
+    return np.asarray(np.clip(shares, 0, 1) * 255 + 0.5).astype(np.uint8)
 
 
 def colour(shares: Array) -> Colour:

@@ -101,7 +101,12 @@ def draw_overlays(rng: Rng, stage: Array, text_px: float) -> None:
 
 
 def scanner_display(
-    rng: Rng, size: Size, draw_scan: DrawScan, desktop: Array | None = None, grid: Size | None = None, may_be_bare: bool = True
+    rng: Rng,
+    size: Size,
+    draw_scan: DrawScan,
+    desktop: Array | None = None,
+    grid: Size | None = None,
+    may_be_bare: bool = True,
 ) -> Display:
     """A scanner's screen. With `desktop`, the scanner's software runs in a window on that picture."""
     width, height = size

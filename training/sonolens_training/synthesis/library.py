@@ -44,12 +44,20 @@ class Library:
             return Display(picture, None if has_interface else fill(stored_outline(scan.path), size_of(picture)))
         desktop = small_picture(pick(rng, self.other_screens).path) if chance(rng, 0.16) else None
         if desktop is not None and chance(rng, 0.5):  # a bright one
-            desktop = cv2.convertScaleAbs(toned(desktop, 0.6, 1 + rng.normal(0, 0.25, 3)), alpha=0.4, beta=rng.uniform(60, 150))
+            desktop = cv2.convertScaleAbs(
+                toned(desktop, 0.6, 1 + rng.normal(0, 0.25, 3)), alpha=0.4, beta=rng.uniform(60, 150)
+            )
         size = display_size(rng, long_side_px)
         if kind > 0.95:  # a 3D render: a face, in flesh tones
-            return Display(scanner_display(rng, size, lambda box: rendered_volume(rng, self.room(rng, box, 0.15)), grid=(1, 1)).image)
+            return Display(
+                scanner_display(
+                    rng, size, lambda box: rendered_volume(rng, self.room(rng, box, 0.15)), grid=(1, 1)
+                ).image
+            )
         if kind > 0.91:  # an idle probe: an interface around next to nothing
-            return Display(scanner_display(rng, size, lambda box: idle_scan(rng, box), grid=(1, 1), may_be_bare=False).image)
+            return Display(
+                scanner_display(rng, size, lambda box: idle_scan(rng, box), grid=(1, 1), may_be_bare=False).image
+            )
         return scanner_display(
             rng, size, lambda box: varied_scan(rng, pick(rng, pick(rng, self._families)), box), desktop
         )

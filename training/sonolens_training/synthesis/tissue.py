@@ -72,20 +72,23 @@ def spectral_trace(rng: Rng, size: Size) -> Array:
     width, height = size
     envelope = np.abs(np.sin(np.arange(width) / rng.uniform(8, 30))) ** 4 * 0.6 + 0.1
     under = np.abs(np.linspace(0.75, -0.25, height)[:, None] - envelope / 2) < envelope / 2
-    return cv2.merge([(under * rng.uniform(60, 220, under.shape)).astype(np.uint8)] * 3)
+    return np.dstack([(under * rng.uniform(60, 220, under.shape)).astype(np.uint8)] * 3)
 
 
 def idle_scan(rng: Rng, size: Size) -> tuple[Array, Array]:
     """A probe in the air: reverberations just under it, then nothing."""
     depth_px = np.hypot(*np.meshgrid(np.arange(size[0]) - size[0] / 2, np.arange(size[1])))
-    rings = np.exp(-depth_px / (size[1] * rng.uniform(0.02, 0.2))) * (0.6 + 0.4 * np.sin(depth_px / rng.uniform(0.7, 3)))
+    fading = np.exp(-depth_px / (size[1] * rng.uniform(0.02, 0.2)))
+    rings = fading * (0.6 + 0.4 * np.sin(depth_px / rng.uniform(0.7, 3)))
     mask = fill(fan_outline(rng, size), size)
-    return cv2.merge([to_bytes(rings) & mask] * 3), mask
+    return np.dstack([to_bytes(rings) & mask] * 3), mask
 
 
 def rendered_volume(rng: Rng, picture: Array) -> tuple[Array, Array]:
     """Any picture's soft shapes, in the flesh tones of a 3D render."""
     size = size_of(picture)
     shade = cv2.equalizeHist(cv2.GaussianBlur(cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), (0, 0), 1 + size[0] / 120))
-    flesh = cv2.merge([toned(shade, gamma * rng.uniform(0.8, 1.2), gain) for gamma, gain in ((0.45, 1.1), (0.9, 0.95), (1.4, 0.85))])
+    flesh = cv2.merge(
+        [toned(shade, gamma * rng.uniform(0.8, 1.2), gain) for gamma, gain in ((0.45, 1.1), (0.9, 0.95), (1.4, 0.85))]
+    )
     return flesh, (smooth_noise(rng, 4, size) > -1.3).astype(np.uint8) * 255

@@ -228,6 +228,7 @@ part("more").onclick = () => {
 };
 part("region").onchange = part("restore").onchange = applyOptions;
 lensChoice.onchange = () => attempt(() => reopenCamera(lensChoice.value));
+part("start-headset").onclick = () => showPairingCode("start-code", "", address());
 part("pair-headset").onclick = () => showPairingCode("headset-code", "", address());
 part("share-headset").onclick = () => showPairingCode("share-code", sharing.key, address());
 part("pairing").onsubmit = (event) => {
@@ -248,4 +249,5 @@ setInterval(tick, 500);
 attempt(async () => {
   await pairFromAddress();
   server = await abilities();
+  part("start-headset").hidden = !server.pairing;
 }).then(() => (document.body.dataset.mode = "start"));

@@ -12,6 +12,8 @@ MOST_LEAN = 1.4  # across over down: the edge of a 110 degree sector
 ACROSS_TOLERANCE_PX, ALONG_TOLERANCE_PX = 3.0, 1.6
 LEAST_MARKS_FOR_A_BEND, MOST_BEND = 6, 8e-5  # a tenth more spacing at the foot than at the top
 SEEDS = 8
+CONVINCING_SCORE = 5.0
+FAINTEST_SHARE = 0.1  # of the other marks' contrast: anything fainter is their JPEG ringing
 LEAST_CLARITY = 0.3
 
 
@@ -126,9 +128,15 @@ def _finest(ridges: Ridges, lattice: Lattice) -> Lattice:
         if np.hypot(*step) < LEAST_STEP_PX:
             continue
         between = (lattice.sites_px[:-1, None] + np.arange(1, parts)[:, None] * step).reshape(-1, 2)
-        found, empty = ridges.measure(between), ridges.measure(between + step / 2)
+        found = ridges.measure(between)
         clear = (found.contrasts > 1.5 * found.clutter + 4).reshape(-1, parts - 1)
-        if clear.mean(0).min() >= 0.5 and np.median(found.contrasts) > 2 * np.median(empty.contrasts) + 3:
+        if clear.mean(0).min() < 0.5:
+            continue
+        least = max(
+            2 * np.median(ridges.measure(between + step / 2).contrasts) + 3,
+            FAINTEST_SHARE * np.median(lattice.marks.contrasts),
+        )
+        if np.median(found.contrasts) > least:
             starts = np.vstack([lattice.sites_px[0] - lattice.step_px, lattice.sites_px])
             sites = (starts[:, None] + np.arange(parts)[:, None] * step).reshape(-1, 2)[1:]
             marks = ridges.measure(sites)
@@ -145,6 +153,11 @@ def find_lattices(ridges: Ridges) -> list[Lattice]:
     """Best first."""
     marks = ridges.clearest_marks()
     seeds = _seeds(marks, ridges.size[1]) if len(marks.points_px) >= 3 else []
-    lattices = filter(None, (lattice_along(ridges, _grown(marks, *seed)) for seed in seeds))
-    best = sorted(lattices, key=lambda each: -each.score)[:5]
-    return sorted((_finest(ridges, each) for each in best), key=lambda each: -each.score)
+    lattices: list[Lattice] = []
+    for origin, step in seeds:
+        explained = any(
+            each.score > CONVINCING_SCORE and np.abs(each.sites_px - origin).sum(1).min() < 6 for each in lattices
+        )
+        if not explained and (lattice := lattice_along(ridges, _grown(marks, origin, step))):
+            lattices.append(_finest(ridges, lattice) if lattice.score > 1.5 else lattice)
+    return sorted(lattices, key=lambda each: -each.score)

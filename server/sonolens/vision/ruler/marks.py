@@ -47,10 +47,10 @@ class Ridges:
         ridges = self._ridges
         small = cv2.resize(ridges, None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA)
         busy = cv2.resize(cv2.blur(small, (5, 5)), ridges.shape[::-1], interpolation=cv2.INTER_NEAREST)
-        peaks = cv2.compare(ridges, cv2.dilate(ridges, np.ones((7, 7), np.uint8)), cv2.CMP_GE)
+        peaks: Array = cv2.compare(ridges, cv2.dilate(ridges, np.ones((7, 7), np.uint8)), cv2.CMP_GE)
         peaks &= cv2.compare(ridges, cv2.convertScaleAbs(busy, alpha=4.5, beta=LEAST_CONTRAST), cv2.CMP_GT)
         found = cv2.findNonZero(peaks)
-        points = np.zeros((0, 2), int) if found is None else found.reshape(-1, 2)
+        points: Array = np.zeros((0, 2), int) if found is None else found.reshape(-1, 2)
         _, firsts = np.unique(points[:, 1] // 3 * 4096 + points[:, 0] // 6, return_index=True)  # a flat dash has many
         points = points[firsts]
         excess = ridges[points[:, 1], points[:, 0]] / (busy[points[:, 1], points[:, 0]] + 3.0)

@@ -1,6 +1,6 @@
 """From a display in a frame to its ruler's scale and RQZ."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -17,19 +17,17 @@ from sonolens.vision.scan_area import ScanArea
 LEAST_HEIGHT_PX = 200  # of the display in the frame: below it the marks merge
 HEIGHTS_PX = (440, 820)  # the display is read at its own height, within these
 MARGIN = 0.012  # read past the corners, whose error would lose the outermost marks
-STRIP_MARGIN = 0.04
 LEAST_COVER = 0.45  # of the scan area's height
 DEPTH_SPREADS = {"known": 0.13, "other": 0.3}  # of the tissue's estimate, in a view that the reader knows or not
 LEAST_CONFIDENCE = 0.9
-SAME_SCALE = 0.015
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Ruler:
     rqz: int
     height_mm: float  # of the whole display
     range_mm: float  # from its first mark to its last
-    columns: tuple[float, float]  # that it lies between, on the plane
+    ends: Array  # its first and last marks, on the plane
     evidence: float  # that the marks are a ruler, as a logit
     unit_probability: float
 
@@ -86,13 +84,12 @@ def best_ruler(
             continue
         unit_mm, probability = choose_unit(lattice, scan_foot_px - scan_top_px, reading.depth_cm, spread)
         starts_at_zero = abs(top_px - scan_top_px) < 0.04 * height_px < scan_top_px - display_px[0]
-        xs = project(np.linalg.inv(from_plane), lattice.sites_px)[:, 0]
         rulers.append(
             Ruler(
                 rqz=count_rqz(lattice, unit_mm, starts_at_zero, display_px),
                 height_mm=unit_mm * height_px / lattice.step_length_px,
                 range_mm=unit_mm * (len(lattice.sites_px) - 1),
-                columns=(float(xs.min()) - STRIP_MARGIN, float(xs.max()) + STRIP_MARGIN),
+                ends=project(np.linalg.inv(from_plane), lattice.sites_px[[0, -1]]),
                 evidence=_evidence(lattice, cover),
                 unit_probability=probability,
             )
@@ -106,32 +103,3 @@ def read_ruler(
     """None unless both the marks and their unit are clear: a wrong scale is worse than none."""
     ruler = best_ruler(frame, corners_px, aspect, scan_area, reading)
     return ruler if ruler and ruler.confidence >= LEAST_CONFIDENCE else None
-
-
-class RulerWatch:
-    """A stream's ruler. Readings that agree add up; one that disagrees starts afresh; two misses forget it."""
-
-    def __init__(self, first: Ruler | None) -> None:
-        self._gathered, self._misses = first, 0
-
-    @property
-    def has_a_candidate(self) -> bool:
-        """If so, only its strip is read, which costs little."""
-        return self._gathered is not None
-
-    def read(
-        self, frame: Frame, corners_px: Array, aspect: float, scan_area: ScanArea | None, reading: Reading
-    ) -> Ruler | None:
-        old = self._gathered
-        new = best_ruler(frame, corners_px, aspect, scan_area, reading, old.columns if old else (0, 1))
-        if new is None or new.evidence <= 0:
-            self._misses += 1
-            self._gathered = old if self._misses < 2 else None
-        elif old and abs(new.height_mm / old.height_mm - 1) < SAME_SCALE:
-            steady_mm = old.height_mm + 0.25 * (new.height_mm - old.height_mm)
-            unit = max(new.unit_probability, old.unit_probability)  # the same marks still mean the same
-            evidence = min(new.evidence + 0.7 * old.evidence, 7)
-            self._gathered, self._misses = replace(new, height_mm=steady_mm, evidence=evidence, unit_probability=unit), 0
-        else:
-            self._gathered, self._misses = new, 0
-        return self._gathered if self._gathered and self._gathered.confidence >= LEAST_CONFIDENCE else None
