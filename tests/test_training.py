@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -114,12 +115,15 @@ def test_the_screen_network_trains_under_torchrun_and_exports(data, tmp_path, ph
         "127.0.0.1",
     ]
     flags = [*SHORT, "--start", CHECKPOINTS / "screen.pt", "--learning-rate", 1e-5, "--freeze-statistics"]
-    subprocess.run(
-        list(map(str, [*launch, "--no-python", scripts / "sonolens-train", "screen", data, "-o", tmp_path, *flags])),
-        check=True,
+    done = subprocess.run(
+        list(
+            map(str, [*launch, "--no-python", "--", scripts / "sonolens-train", "screen", data, "-o", tmp_path, *flags])
+        ),
+        text=True,
         capture_output=True,
-        env={"GLOO_SOCKET_IFNAME": "lo"},
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
     )
+    assert done.returncode == 0, done.stderr
     assert export.export(tmp_path / "model.pt", tmp_path / "screen.onnx") < 1e-4
     assert Model(tmp_path / "screen.onnx", "screen").settings["provenance"]["training"][-1]["processes"] == 2
     assert str(ROOT).encode() not in (tmp_path / "screen.onnx").read_bytes()
@@ -167,9 +171,9 @@ def test_an_export_that_differs_from_torch_is_refused(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("name", "kind"), [("screen", "screen"), ("second-opinion", "screen"), ("reader", "reader")])
-def test_the_shipped_models_are_the_committed_checkpoints(name, kind):
-    checkpoint, model = Checkpoint.load(CHECKPOINTS / f"{name}.pt"), Model(SHIPPED / f"{name}.onnx", kind)
+@pytest.mark.parametrize("kind", ["screen", "reader"])
+def test_the_shipped_models_are_the_committed_checkpoints(kind):
+    checkpoint, model = Checkpoint.load(CHECKPOINTS / f"{kind}.pt"), Model(SHIPPED / f"{kind}.onnx", kind)
     assert model.settings.items() >= checkpoint.settings.items()
     assert (
         export.largest_difference(export.graph_of(kind, checkpoint.network(), model.settings["input_px"]), model) < 1e-3

@@ -16,7 +16,6 @@ from sonolens.result import Result
 from sonolens.user_models import ModelFeed, ModelSource, load_models
 from sonolens.vision.follower import Follower
 from sonolens.vision.frame import Frame, Window
-from sonolens.vision.judge import Judge
 from sonolens.vision.looks import Looker
 from sonolens.vision.model import SHIPPED, Model, Runtime
 from sonolens.vision.observer import Miss, Observation, Observer
@@ -55,10 +54,8 @@ class Pipeline:
         cv2.setNumThreads(threads)
         runtime = Runtime(provider, threads)
         self.max_pixels = max_pixels
-        looker = Looker(Model(Path(screen_model or SHIPPED / "screen.onnx"), "screen", runtime))
         self.observer = Observer(
-            looker,
-            Judge(looker.presence_threshold, Model(SHIPPED / "second-opinion.onnx", "screen", runtime)),
+            Looker(Model(Path(screen_model or SHIPPED / "screen.onnx"), "screen", runtime)),
             Reader(*(Model(Path(path), "reader", runtime) for path in (reader, SHIPPED / "reader.onnx") if path)),
         )
         self.models = load_models(models or {}, runtime, self.observer.reader.labels)

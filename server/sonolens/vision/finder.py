@@ -9,13 +9,14 @@ import numpy as np
 from sonolens.vision.edges import snap_to_edges
 from sonolens.vision.frame import Frame
 from sonolens.vision.geometry import Array, area, corner_distance, diagonal, overlap, project
-from sonolens.vision.looks import Look, Looker, could_be_a_display, sigmoid
+from sonolens.vision.looks import Look, Looker, could_be_a_display
 
 SETTLED = 0.008  # of the diagonal: two looks that agree this well end the search
 MOST_LOOKS = 4
 HOPELESS_LOGIT = -3.0  # a rectified look this sure of no screen is not repeated
 SURE_LOGIT = 3.5
 UPRIGHT_BIAS = np.array([1.5, 0, 0, 0])  # most cameras know which way is up
+PLAINLY_UPRIGHT = 3.0
 DOUBTFUL_ERROR = 0.017  # of the diagonal, expected or between looks
 LEAST_BLOB_CELLS = 6
 SCREEN_SPAN_IN_SCANS = 3.6  # a wide look this many scan areas across holds the screen around one
@@ -32,10 +33,6 @@ class Sighting:
     clear_sides: int = 0
 
     @property
-    def confidence(self) -> float:
-        return sigmoid(self.presence_logit)
-
-    @property
     def doubtful(self) -> bool:
         return self.error > DOUBTFUL_ERROR and self.clear_sides < 4
 
@@ -48,14 +45,11 @@ class Finder:
     def __init__(self, looker: Looker) -> None:
         self._looker = looker
 
-    def accepts(self, sighting: Sighting) -> bool:
-        return sighting.confidence >= self._looker.presence_threshold
-
     def glance(self, frame: Frame) -> Look:
         return self._looker.wide(frame, frame.bounds.mean(0), np.ptp(frame.bounds, axis=0).max())
 
     def search(self, frame: Frame, glance: Look, thorough: bool = True) -> Sighting | None:
-        """The best candidate, which `accepts` may still turn down."""
+        """The best candidate, however unlikely."""
         seen: list[Sighting] = []
         self._try(frame, glance, seen, thorough)
         for centre_px, span_px in _scan_blobs(glance):
@@ -89,13 +83,32 @@ class Finder:
             return None
         return Sighting(guess_px, look, float(np.mean(logits)), max(moved, float(look.errors.mean())))
 
-    def snapped(self, frame: Frame, sighting: Sighting) -> Sighting:
+    def finished(self, frame: Frame, sighting: Sighting, glance: Look | None = None) -> Sighting:
+        """Upright, and on the display's edges."""
+        sighting = self._upright(frame, sighting, glance)
         corners_px, clear_sides = snap_to_edges(frame, sighting.corners_px, float(sighting.look.errors.mean()))
-        return (
-            replace(sighting, corners_px=corners_px, clear_sides=clear_sides)
-            if could_be_a_display(corners_px)
-            else sighting
-        )
+        if not could_be_a_display(corners_px):
+            return sighting
+        return replace(sighting, corners_px=corners_px, clear_sides=clear_sides)
+
+    def _upright(self, frame: Frame, sighting: Sighting, glance: Look | None) -> Sighting:
+        """Unless the camera and the network plainly agree on which way is up, look all four ways and vote."""
+        sides = np.roll(sighting.corners_px, -1, 0) - sighting.corners_px
+        level = np.eye(4)[np.argmax(sides[:, 0] / np.hypot(*sides.T))]  # the side that is on top in the frame
+        logits = sighting.look.turn_logits
+        if sighting.presence_logit < 0 or (level[0] and logits[0] - logits[1:].max() > PLAINLY_UPRIGHT):
+            return sighting
+        looks = [
+            sighting.look,
+            *(self._looker.close(frame, np.roll(sighting.corners_px, -turns, 0)) for turns in (1, 2, 3)),
+        ]
+        votes = np.mean([np.roll(look.turn_logits, turns) for turns, look in enumerate(looks)], axis=0)
+        if glance:  # it saw the room too
+            votes += np.roll(glance.turn_logits, level.argmax())
+        turns = int((votes + UPRIGHT_BIAS[0] * level).argmax())
+        if not could_be_a_display(looks[turns].corners_px):
+            return sighting
+        return replace(sighting, corners_px=looks[turns].corners_px, look=looks[turns])
 
     def _try(self, frame: Frame, wide: Look, seen: list[Sighting], even_if_unlikely: bool) -> None:
         if wide.presence_logit < (-4.5 if even_if_unlikely else -2.0):
@@ -114,7 +127,7 @@ class Finder:
         def visible_area(sighting: Sighting) -> float:
             return area(sighting.corners_px) * overlap(sighting.corners_px, frame.bounds)
 
-        best = max(seen, key=lambda each: (self.accepts(each), each.quality))
+        best = max(seen, key=lambda each: (self._looker.accepts(each.presence_logit), each.quality))
         for other in filter(self.is_sure, seen):
             if overlap(best.corners_px, other.corners_px) < 0.2 and visible_area(other) > CLEARLY_LARGER * visible_area(
                 best

@@ -7,6 +7,7 @@ import numpy as np
 from sonolens.vision.change import ChangeWatch
 from sonolens.vision.frame import Frame
 from sonolens.vision.geometry import Array, area, corner_distance, diagonal, overlap
+from sonolens.vision.judge import joint_logit
 from sonolens.vision.looks import Look
 from sonolens.vision.native import pixel_evidence
 from sonolens.vision.observer import Miss, Observation, Observer, Screen, photographed_screen
@@ -107,9 +108,9 @@ class Follower:
         if busy:
             self._look.done(time_s)
             look = self._observer.looker.close(frame, corners_px)
-            logit = self._observer.judge.logit(look, corners_px, seen.survey, seen.reading)
+            logit = joint_logit(look.presence_logit, corners_px, seen.survey, seen.reading)
             if self._manual:
-                seen = replace(seen, screen=replace(seen.screen, recognised=self._observer.judge.accepts(logit)))
+                seen = replace(seen, screen=replace(seen.screen, recognised=self._observer.looker.accepts(logit)))
             elif not native and (logit < LOST_LOGIT or self._is_astray(seen, look)):
                 return None
             self._unsurveyed = Maps.of(look, corners_px)

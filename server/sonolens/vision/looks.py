@@ -52,7 +52,10 @@ class Looker:
     def __init__(self, model: Model) -> None:
         self._model = model
         self.input_px: int = model.settings["input_px"]
-        self.presence_threshold: float = model.settings["presence_threshold"]
+        self._presence_threshold: float = model.settings["presence_threshold"]
+
+    def accepts(self, logit: float) -> bool:
+        return sigmoid(logit) >= self._presence_threshold
 
     def _through(self, frame: Frame, to_input: Array, side_px: int) -> Look:
         picture = frame.warp(to_input, (side_px, side_px), UNSEEN_GREY)

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from sonolens.vision.finder import HOPELESS_LOGIT, Finder, Sighting
+import numpy as np
+
+from sonolens.vision.finder import Finder, Sighting
 from sonolens.vision.frame import Frame
 from sonolens.vision.geometry import Array, area, outline, resizing, side_lengths
 from sonolens.vision.hints import LEAST_SIDE_PX, Hint, blur_px, pose_hints
-from sonolens.vision.judge import Judge
+from sonolens.vision.judge import joint_logit
 from sonolens.vision.looks import Look, Looker, sigmoid
 from sonolens.vision.native import FILLS_FRAME, fills_frame, is_level, pixel_evidence
 from sonolens.vision.plane import Maps
@@ -18,8 +20,8 @@ from sonolens.vision.survey import Survey, survey_of
 LEAST_SIDE_OF_A_FRAME_PX = 32
 MOST_SKEW_DEG = 12  # corners further from square than this are not a rectangle's
 ORDINARY_ASPECTS = (0.45, 2.4)
-LEAST_SCREEN_PX = 56  # the square root of its area: any dark picture frame this small could be a scanner
-NATIVE_CREDIT = 3.0  # its pixels already speak for a screenshot
+LEAST_SCREEN_PX = 48  # the square root of its area: any dark picture frame this small could be a scanner
+NATIVE_CREDIT = 4.0  # its pixels already speak for a screenshot
 BLURRED_FRAME_PX = 2.5  # in a frame 512 px wide
 
 
@@ -74,8 +76,8 @@ def native_screen(frame: Frame, confidence: float) -> Screen:
 
 
 class Observer:
-    def __init__(self, looker: Looker, judge: Judge, reader: Reader) -> None:
-        self.looker, self.judge, self.reader, self.finder = looker, judge, reader, Finder(looker)
+    def __init__(self, looker: Looker, reader: Reader) -> None:
+        self.looker, self.reader, self.finder = looker, reader, Finder(looker)
 
     def observe(
         self,
@@ -95,7 +97,10 @@ class Observer:
             survey, reading = self._study(frame, screen, look)
             return self._with_ruler(
                 frame,
-                replace(screen, recognised=self.judge.accepts(self.judge.logit(look, corners_px, survey, reading))),
+                replace(
+                    screen,
+                    recognised=self.looker.accepts(joint_logit(look.presence_logit, corners_px, survey, reading)),
+                ),
                 survey,
                 reading,
             )
@@ -108,7 +113,7 @@ class Observer:
             return Miss({Hint.NO_SCREEN, Hint.TOO_SMALL})
 
         if near_px is not None and (again := self.finder.refine(frame, near_px)) and self.finder.is_sure(again):
-            found = self._as_photo(frame, self.finder.snapped(frame, again))
+            found = self._as_photo(frame, self.finder.finished(frame, again))
             if found:
                 return found
 
@@ -117,7 +122,7 @@ class Observer:
         if (pixels.digital or pixels.clean) and fills_frame(glance.corners_px, frame.size, within):
             return self._as_screenshot(frame) or self._miss(frame, None)
         sighting = self.finder.search(frame, glance, thorough and not pixels.neutral)
-        sighting = sighting and self.finder.snapped(frame, sighting)
+        sighting = sighting and self.finder.finished(frame, sighting, glance)
         if pixels.digital and not self._is_a_monitor(frame, sighting, pixels.neutral):
             found = self._as_screenshot(frame) if pixels.neutral or glance.presence_logit > 0 else None
             if found:
@@ -126,7 +131,7 @@ class Observer:
 
     def _is_a_monitor(self, frame: Frame, sighting: Sighting | None, neutral: bool) -> bool:
         """Whether a frame with digital-looking pixels has a photographed display in it after all."""
-        if sighting is None or not self.finder.accepts(sighting) or fills_frame(sighting.corners_px, frame.size):
+        if sighting is None or sighting.presence_logit < 0 or fills_frame(sighting.corners_px, frame.size):
             return False
         share = area(sighting.corners_px) / area(outline(frame.size))
         return share < 0.3 or (
@@ -136,24 +141,23 @@ class Observer:
     def _as_screenshot(self, frame: Frame) -> Observation | None:
         look = self.looker.close(frame, frame.bounds)
         survey, reading = self._study(frame, native_screen(frame, 1.0), look)
-        logit = self.judge.logit(look, frame.bounds, survey, reading) + NATIVE_CREDIT
-        if not self.judge.accepts(logit):
+        logit = joint_logit(look.presence_logit, frame.bounds, survey, reading) + NATIVE_CREDIT
+        if not self.looker.accepts(logit):
             return None
         return self._with_ruler(frame, native_screen(frame, sigmoid(logit)), survey, reading)
 
     def _as_photo(self, frame: Frame, sighting: Sighting) -> Observation | None:
         corners_px = sighting.corners_px
-        if sighting.presence_logit < HOPELESS_LOGIT or area(corners_px) * frame.scale**2 < LEAST_SCREEN_PX**2:
+        if not self.looker.accepts(sighting.presence_logit) or area(corners_px) * frame.scale**2 < LEAST_SCREEN_PX**2:
             return None
         screen = photographed_screen(
             frame, corners_px, 1.0, 0.0 if sighting.clear_sides == 4 else sighting.error, sighting.doubtful
         )
         survey, reading = self._study(frame, screen, sighting.look)
         # Looks at a real screen settle; looks at something that only resembles one wander.
-        logit = self.judge.logit(sighting.look, corners_px, survey, reading) - min(
-            2, max(0, 100 * sighting.error - 1.2)
-        )
-        if not self.judge.accepts(logit):
+        wandering = np.clip(100 * sighting.error - 1.2, 0, 2)
+        logit = joint_logit(sighting.presence_logit, corners_px, survey, reading) - float(wandering)
+        if not self.looker.accepts(logit):
             return None
         return self._with_ruler(frame, replace(screen, confidence=sigmoid(logit)), survey, reading)
 

@@ -151,7 +151,13 @@ def other_display(rng: Rng, size: Size, picture: Array) -> Display:
     if chance(rng, 0.3):  # dark and grey, as ultrasound is
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) / 255
         image = cv2.merge([(255 * grey ** rng.uniform(1, 4)).astype(np.uint8)] * 3)
-    if chance(rng, 0.18):
+    if chance(rng, 0.3):  # a bright picture in a wide black surround, as a scan is, but with no interface
+        width, height = (int(side * rng.uniform(0.45, 0.85)) for side in size)
+        inner = cv2.convertScaleAbs(cv2.resize(image, (width, height)), alpha=rng.uniform(1, 2.5))
+        left, top = (size[0] - width) // 2, int((size[1] - height) * rng.uniform(0.25, 0.6))
+        image[:] = 0
+        image[top : top + height, left : left + width] = inner
+    elif chance(rng, 0.25):
         image[:] = panel_colour(rng) if chance(rng, 0.7) else 0
         row_px = size[1] // 6
         for y in range(0, size[1] - row_px, row_px) if image.any() else []:

@@ -51,7 +51,11 @@ class Library:
         if kind > 0.95:  # a 3D render: a face, in flesh tones
             return Display(
                 scanner_display(
-                    rng, size, lambda box: rendered_volume(rng, self.room(rng, box, 0.15)), grid=(1, 1)
+                    rng,
+                    size,
+                    lambda box: rendered_volume(rng, self.room(rng, box, 0.15)),
+                    grid=(1, 1),
+                    may_be_bare=False,
                 ).image
             )
         if kind > 0.91:  # an idle probe: an interface around next to nothing

@@ -14,7 +14,8 @@ from sonolens_training.synthesis.library import Library
 from sonolens_training.synthesis.looks import Looks
 
 INPUT_PX = 256
-TRAINING_SIDES_PX = [256, 256, 192]  # a stream checks on its screen at the smaller size
+TRAINING_SIDES_PX = [256, 256, 192]  # the smaller trains twice as fast
+PRESENCE_THRESHOLD = 0.95  # the search tries many places in a room, so each must convince
 HEAT_SPREAD = 0.07  # of the input's half-width
 
 
@@ -23,7 +24,7 @@ class ScreenTask:
 
     def __init__(self, library: Library, seed: int) -> None:
         self.arguments: dict[str, Any] = {}
-        self.settings: dict[str, Any] = {"input_px": INPUT_PX, "presence_threshold": 0.8}
+        self.settings: dict[str, Any] = {"input_px": INPUT_PX, "presence_threshold": PRESENCE_THRESHOLD}
         self._looks = Looks(library, seed)
 
     def draw(self, rng: Rng, count: int) -> list[dict[str, Any]]:
