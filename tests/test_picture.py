@@ -137,7 +137,10 @@ def with_a_lamp(screen):
         (["blurred"], lambda screen: careful_photo(screen, blur_px=4.5)),
         (["glare"], with_a_lamp),
         (["covered"], with_a_hand),
-        (["overexposed"], lambda screen: toned(pixels(careful_photo(screen)), 1, 5)),
+        (
+            ["overexposed"],
+            lambda screen: toned(pixels(careful_photo(np.where(screen > 24, toned(screen, 1, 5), screen))), 1, 1.3),
+        ),
     ],
     ids=lambda value: "".join(value) if isinstance(value, list) else "",
 )

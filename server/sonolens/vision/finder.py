@@ -21,6 +21,7 @@ DOUBTFUL_ERROR = 0.017  # of the diagonal, expected or between looks
 LEAST_BLOB_CELLS = 6
 SCREEN_SPAN_IN_SCANS = 3.6  # a wide look this many scan areas across holds the screen around one
 TILE_SHARE = 0.58  # of the frame's long side
+MOST_OF_A_FRAME = 0.8
 CLEARLY_LARGER = 1.1
 
 
@@ -30,15 +31,16 @@ class Sighting:
     look: Look  # rectified and upright
     presence_logit: float
     error: float  # of the diagonal: the larger of what the network expects and what its looks disagree by
+    fills_frame: bool  # if so, it may be a room with a monitor in it, taken for a desktop with a window
     clear_sides: int = 0
 
     @property
     def doubtful(self) -> bool:
-        return self.error > DOUBTFUL_ERROR and self.clear_sides < 4
+        return self.fills_frame or (self.error > DOUBTFUL_ERROR and self.clear_sides < 4)
 
     @property
     def quality(self) -> float:
-        return min(self.presence_logit, 4.5) - 100 * self.error
+        return min(self.presence_logit, 4.5) - 100 * self.error - 3 * self.fills_frame
 
 
 class Finder:
@@ -81,7 +83,8 @@ class Finder:
                 break
         if not could_be_a_display(guess_px):
             return None
-        return Sighting(guess_px, look, float(np.mean(logits)), max(moved, float(look.errors.mean())))
+        error = max(moved, float(look.errors.mean()))
+        return Sighting(guess_px, look, float(np.mean(logits)), error, _hugs(guess_px, frame.bounds))
 
     def finished(self, frame: Frame, sighting: Sighting, glance: Look | None = None) -> Sighting:
         """Upright, and on the display's edges."""
@@ -134,6 +137,12 @@ class Finder:
             ):
                 best = other
         return best
+
+
+def _hugs(quad: Array, bounds: Array) -> bool:
+    """Whether a quad takes most of the frame and reaches its edge."""
+    enlarged = quad + 0.04 * (quad - quad.mean(0))
+    return overlap(bounds, quad) > MOST_OF_A_FRAME and overlap(enlarged, bounds) < 0.995
 
 
 def _holds(quad: Array, point: Array) -> bool:

@@ -19,7 +19,8 @@ from sonolens.vision.tracker import TO_VIEW, Tracker, flat_view
 LOOK_EVERY_S = 1.0  # when nothing surprises the change watch
 # Soon after a surprise, and once all is calm. Two readings turn the label, so it follows within half a second.
 READ_EVERY_S = (0.12, 0.39)
-SEARCH_RULER_EVERY_S = (0.45, 8.0)  # while none is known; a known one is checked with each reading
+SEARCH_RULER_EVERY_S = (0.45, 8.0)  # while none is known
+CHECK_RULER_EVERY_S = 0.19
 SEARCH_EVERY_S = 0.5  # with no screen in view, frames in between get one wide look
 SLOWING = 1.6
 MOST_FRAMES_PER_S = 120  # bounds each wait in frames too, should a client's clock stand still
@@ -57,6 +58,7 @@ class Follower:
         self._tracker: Tracker | None = None
         self._watch = ChangeWatch()
         self._ruler, self._search_ruler = RulerWatch(), Cadence(SEARCH_RULER_EVERY_S[0])
+        self._check_ruler = Cadence(CHECK_RULER_EVERY_S)
         self._manual = False
         self._unsurveyed: Maps | None = None
         self._looks_astray = 0
@@ -102,7 +104,8 @@ class Follower:
         if surprised:
             self._read.period_s, self._search_ruler.period_s = READ_EVERY_S[0], SEARCH_RULER_EVERY_S[0]
         look_due, read_due = self._look.due(time_s), self._read.due(time_s)
-        ruler_due = self._search_ruler.due(time_s) or (read_due and self._ruler.has_a_candidate)
+        search_due = self._search_ruler.due(time_s)
+        check_due = self._check_ruler.due(time_s) and self._ruler.has_a_candidate
 
         busy = surprised or look_due
         if busy:
@@ -120,8 +123,9 @@ class Follower:
         if read_due and (surprised or not busy or self._read.overdue(time_s)):
             self._read.done(time_s, READ_EVERY_S[1])
             seen = replace(seen, reading=self._observer.reader.read(frame, corners_px, seen.survey, seen.reading))
-        if (ruler_due and (surprised or not busy)) or seen.survey.scan_area is not scan_area:
+        if check_due or (search_due and (surprised or not busy)) or seen.survey.scan_area is not scan_area:
             self._search_ruler.done(time_s, SEARCH_RULER_EVERY_S[1])
+            self._check_ruler.done(time_s)
             self._ruler.read(frame, corners_px, seen.screen.aspect, seen.survey.scan_area, seen.reading)
             seen = replace(seen, ruler=self._ruler.ruler)
         return seen
