@@ -74,7 +74,7 @@ def _beyond_buttons(strip: Array, line: Array) -> float:
     A display's edge has no gaps. In those between the buttons, the fainter true edge shows alone.
     """
     rows, columns = np.indices((len(strip), 2 * BUTTON_REACH_STEPS + 3), np.float32)
-    columns += np.linspace(*line, len(strip), dtype=np.float32)[:, None] + REACH_STEPS - BUTTON_REACH_STEPS
+    columns += np.linspace(line[0], line[1], len(strip), dtype=np.float32)[:, None] + REACH_STEPS - BUTTON_REACH_STEPS
     centred = cv2.remap(strip, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     inside = centred[:, BUTTON_REACH_STEPS + 2 : BUTTON_REACH_STEPS + 5].mean((1, 2))
     dips = np.minimum(inside[:-4], inside[4:]) - inside[2:-2]
