@@ -15,6 +15,7 @@ from sonolens.vision.scan_area import ScanArea
 SAME_SCALE = 0.015
 STRIP_MARGIN = 0.04  # of the display's width, around a known ruler
 PROFILE, PROFILE_HALF_WIDTH = (16, 640), 0.01
+MOST_UNCONVINCING = 4  # readings, after which a candidate is dropped until the next search
 UNCHANGED_CORRELATION = 0.85
 
 
@@ -35,6 +36,7 @@ def _profile(frame: Frame, corners_px: Array, ruler: Ruler) -> Array:
 class RulerWatch:
     def __init__(self, first: Ruler | None = None) -> None:
         self._gathered, self._misses = first, 0
+        self._unconvincing = 0
         self._profile: Array | None = None
 
     @property
@@ -71,3 +73,6 @@ class RulerWatch:
                 unit_probability=max(new.unit_probability, old.unit_probability),  # the same marks still mean the same
             )
         self._gathered, self._misses, self._profile = new, 0, _profile(frame, corners_px, new)
+        self._unconvincing = 0 if self.ruler else self._unconvincing + 1
+        if self._unconvincing >= MOST_UNCONVINCING:  # a column of text, or a unit that cannot be decided
+            self._gathered, self._unconvincing = None, 0
