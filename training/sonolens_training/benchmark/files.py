@@ -85,6 +85,6 @@ def batches() -> Iterator[tuple[str, object]]:
             )
         two_s, _ = command("extract", folder / "1000 photos", "-o", folder / "two", "--workers", 2)
         yield "two workers against one, on 1000 photos", f"{runs['photos'] / two_s:.2f} times the rate"
-        for flags in (("extract", "--clips"), ("extract", "--format", "dicom"), ("timeline",)):
+        for flags in (("extract", "--clips"), ("extract", "--format", "dicom", "--size", "640x480"), ("timeline",)):
             took_s, peak_mb = command(*flags, folder / "1000 frames.mp4", "-o", folder / " ".join(flags))
             yield f"{' '.join(flags)}, 1000 frames", f"{took_s:.1f} s, {peak_mb:.0f} MB"
