@@ -31,16 +31,16 @@ class Sighting:
     look: Look  # rectified and upright
     presence_logit: float
     error: float  # of the diagonal: the larger of what the network expects and what its looks disagree by
-    fills_frame: bool  # if so, it may be a room with a monitor in it, taken for a desktop with a window
+    hugs_frame: bool  # if so, it may be a room with a monitor in it, taken for a desktop with a window
     clear_sides: int = 0
 
     @property
     def doubtful(self) -> bool:
-        return self.fills_frame or (self.error > DOUBTFUL_ERROR and self.clear_sides < 4)
+        return self.hugs_frame or (self.error > DOUBTFUL_ERROR and self.clear_sides < 4)
 
     @property
     def quality(self) -> float:
-        return min(self.presence_logit, 4.5) - 100 * self.error - 3 * self.fills_frame
+        return min(self.presence_logit, 4.5) - 100 * self.error - 3 * self.hugs_frame
 
 
 class Finder:

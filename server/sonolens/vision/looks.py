@@ -52,13 +52,14 @@ class Looker:
     def __init__(self, model: Model) -> None:
         self._model = model
         self.input_px: int = model.settings["input_px"]
+        self._input_size = (self.input_px, self.input_px)
         self._presence_threshold: float = model.settings["presence_threshold"]
 
     def accepts(self, logit: float) -> bool:
         return sigmoid(logit) >= self._presence_threshold
 
-    def _through(self, frame: Frame, to_input: Array, side_px: int) -> Look:
-        picture = frame.warp(to_input, (side_px, side_px), UNSEEN_GREY)
+    def _through(self, frame: Frame, to_input: Array) -> Look:
+        picture = frame.warp(to_input, self._input_size, UNSEEN_GREY)
         corners, errors_px, presence, turns, veil, scan, covered = self._model.run(picture)
         return Look(
             corners_px=project(np.linalg.inv(to_input), corners),
@@ -72,14 +73,10 @@ class Looker:
             covered=covered,
         )
 
-    def wide(self, frame: Frame, centre_px: Array, span_px: float, side_px: int | None = None) -> Look:
+    def wide(self, frame: Frame, centre_px: Array, span_px: float) -> Look:
         """Look at a square of the frame, wherever in it a screen may be."""
-        side_px = side_px or self.input_px
-        return self._through(
-            frame, box_to_image(centre_px - span_px / 2, centre_px + span_px / 2, (side_px, side_px)), side_px
-        )
+        return self._through(frame, box_to_image(centre_px - span_px / 2, centre_px + span_px / 2, self._input_size))
 
-    def close(self, frame: Frame, corners_px: Array, side_px: int | None = None) -> Look:
+    def close(self, frame: Frame, corners_px: Array) -> Look:
         """Look at a guess, rectified."""
-        side_px = side_px or self.input_px
-        return self._through(frame, homography(corners_px, close_look_quad(side_px)), side_px)
+        return self._through(frame, homography(corners_px, close_look_quad(self.input_px)))
