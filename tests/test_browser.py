@@ -181,17 +181,27 @@ def test_sharing_pointing_and_revoking(visit, address):
 
     phone.check("#share-whole")
     phone.keyboard.press("Escape")
-    box = phone.locator("#picture").bounding_box()
-    phone.mouse.move(box["width"] / 2 - 60, box["y"] + box["height"] / 2 - 60)
-    phone.mouse.down()
-    phone.mouse.move(box["width"] / 2 + 60, box["y"] + box["height"] / 2 + 60)
-    phone.mouse.up()
 
-    def blacked_out():
-        image = cv2.resize(canvas_pixels(viewer, "picture"), (100, 100))
-        return image[:10].max() < 12 and image[35:65, 38:62].max() < 12 and image[-4:].mean() > 25
+    def shows(page, middle_is_black):
+        """The whole screen, without its banner. JPEG rings at a box's edges, so those are left out."""
+        image = cv2.resize(canvas_pixels(page, "picture"), (100, 100), interpolation=cv2.INTER_AREA)
+        banner, middle, buttons = image[:6].max(), image[38:62, 42:58].max(), image[-4:].mean()
+        return banner < 12 and buttons > 25 and (middle < 12) == middle_is_black
 
-    eventually(blacked_out)
+    def black_out_the_middle():
+        """A busy machine may show the camera for a moment instead, so a drag can miss."""
+        box = phone.locator("#picture").bounding_box()
+        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+        if box["width"] > 300:
+            phone.mouse.move(x - 60, y - 60)
+            phone.mouse.down()
+            phone.mouse.move(x + 60, y + 60)
+            phone.mouse.up()
+        phone.wait_for_timeout(1000)
+        return shows(viewer, middle_is_black=True)
+
+    eventually(lambda: shows(viewer, middle_is_black=False) and shows(phone, middle_is_black=False))
+    eventually(black_out_the_middle)
     viewer.click("#freeze")
     viewer.click("#picture")
     expect(phone.locator("#frozen")).to_be_visible()

@@ -44,7 +44,8 @@ def test_a_viewer_gets_the_scan_alone_until_the_sender_shares_more(server, sende
 def test_a_viewer_never_gets_the_room(server, sender):
     say(sender, "share", secret=sender.share["secret"], region="screen")
     with watching(server, sender) as viewer:
-        assert exchange(sender, EMPTY_ROOM, corners=[0, 0, 1279, 0, 1279, 719, 0, 719])[1]
+        sender.send(pack({"frame": 0, "corners": [0, 0, 1279, 0, 1279, 719, 0, 719]}, EMPTY_ROOM))
+        assert notice(sender, "feed")["state"] == "no_screen" and next_frame(sender)[1]
         notice(viewer, "status", state="no_screen")
         say(sender, "revoke")
         assert all(isinstance(message, str) for message in viewer)

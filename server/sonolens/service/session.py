@@ -17,12 +17,13 @@ from sonolens.protocol import pack, unpack
 from sonolens.service import metrics
 from sonolens.service.context import Context
 from sonolens.service.peer import Notice, Peer
-from sonolens.service.share import Share, ShareRequest
+from sonolens.service.share import FeedState, Share, ShareRequest
 from sonolens.validation import validated
 from sonolens.vision.frame import Window
 
 FROZEN_S = 0.5  # a camera's noise never repeats, so identical bytes for this long are a stuck one
 Pixels = Annotated[int, Field(ge=0, le=16384)]
+Feed = tuple[FeedState, bytes]  # with the frame, if live
 log = logging.getLogger("uvicorn.error")
 
 
@@ -74,10 +75,10 @@ class Session(Peer):
             self.offer_frame(answer)
             # What the sender has just revoked or blacked out must not go out once more.
             if for_viewers and share and share is self._share and share.options is shared:
-                share.send(for_viewers)
+                share.send(*for_viewers)
         self._working = None
 
-    def _answer(self, message: bytes, arrived_s: float, shared: Options | None) -> tuple[bytes, bytes | None]:
+    def _answer(self, message: bytes, arrived_s: float, shared: Options | None) -> tuple[bytes, Feed | None]:
         """Runs on a worker thread."""
         number = None
         try:
@@ -120,15 +121,15 @@ class Session(Peer):
             jpeg = b"" if result.image is None else encode_jpeg(result.image, header.quality)
         return {"frame": header.frame} | result.model_dump(), jpeg
 
-    def _for_viewers(self, image: bytes, result: dict[str, Any], jpeg: bytes) -> bytes:
+    def _for_viewers(self, image: bytes, result: dict[str, Any], jpeg: bytes) -> Feed:
         now_s = time.monotonic()
         if image != self._last_image:
             self._last_image, self._changed_s = image, now_s
         if not (jpeg and self._stream.shows_only_a_screen):
-            return pack({"type": "feed", "state": "no_screen"})
+            return "no_screen", b""
         if now_s - self._changed_s > FROZEN_S:
-            return pack({"type": "feed", "state": "frozen"})
-        return pack({"type": "feed", "state": "live"}, pack(result, jpeg))
+            return "frozen", b""
+        return "live", pack(result, jpeg)
 
     async def on_notice(self, notice: Notice) -> None:
         kind = notice.get("type")

@@ -23,6 +23,7 @@ LEASE_S = 60  # how long a link waits for a sender whose connection broke
 RENEW_S = 1.0
 VIEWER_SILENCE_S = 2.5
 BANNER = (0, 0, 1, 0.12)
+FeedState = Literal["live", "no_screen", "frozen"]
 
 
 class Link:
@@ -55,14 +56,20 @@ class Share:
         self._bus, self._link, self._max_viewers, self._notify = bus, Link(self.key), max_viewers, notify
         self._viewers: dict[str, float] = {}  # when each was last heard
         self._announced, self._renewed_s = 0, 0.0
+        self._state: FeedState | None = None
         bus.subscribe(self._link.to_sender, self._on_message)
 
     @property
     def watched(self) -> bool:
         return bool(self._viewers) and not self.revoked
 
-    def send(self, message: bytes) -> None:
-        self._bus.publish(self._link.to_viewers, message)
+    def send(self, state: FeedState, frame: bytes) -> None:
+        """The sender is told too when the state changes: its own picture goes on while the viewers' is withheld."""
+        notice = {"type": "feed", "state": state}
+        self._bus.publish(self._link.to_viewers, pack(notice, frame))
+        if state != self._state:
+            self._state = state
+            self._notify(notice)
 
     async def renew(self) -> None:
         self._renewed_s = now_s = time.monotonic()
@@ -101,7 +108,7 @@ class Share:
         elif viewer in self._viewers or len(self._viewers) < self._max_viewers:
             self._viewers[viewer] = time.monotonic()
         else:
-            self.send(pack({"type": "full", "viewer": viewer}))
+            self._bus.publish(self._link.to_viewers, pack({"type": "full", "viewer": viewer}))
         self._announce()
 
     def _announce(self) -> None:

@@ -14,6 +14,7 @@
  * @property {Record<string, any> | null} models
  * @property {number | null} time_s
  * @property {number} [server_ms]
+ * @property {string} [region] the one that the sender asked for with this frame
  */
 /** @typedef {"connecting" | "socket" | "post" | "lost" | "unpaired"} LinkState */
 

@@ -14,7 +14,8 @@ export class Sender {
   /** The options for every frame. @type {Record<string, any>} */
   options = {};
   delayMs = 0;
-  /** @type {Map<number, {capturedMs: number, sentMs: number, sidePx: number}>} */ #inFlight = new Map();
+  /** @type {Map<number, {capturedMs: number, sentMs: number, sidePx: number, region?: string}>} */
+  #inFlight = new Map();
   /** @type {number[]} */ #answeredMs = [];
   /** @type {number[] | null} */ #box = null;
   /** @type {Point} */ #cameraSize = [0, 0];
@@ -40,8 +41,9 @@ export class Sender {
         on.open?.();
       },
       frame: (result, image) => {
+        const region = this.#inFlight.get(result.frame ?? -1)?.region;
         this.#answered(result);
-        on.frame(result, image);
+        on.frame({ ...result, region }, image);
       },
     });
     // A timer, because a page gets no animation frames during an XR session.
@@ -104,7 +106,7 @@ export class Sender {
     if (!image) return;
     const frame = this.#number++;
     const header = { frame, time_s: Math.round(capturedMs) / 1000, quality: Math.round(100 * quality) };
-    this.#inFlight.set(frame, { capturedMs, sentMs: performance.now(), sidePx });
+    this.#inFlight.set(frame, { capturedMs, sentMs: performance.now(), sidePx, region: this.options.region });
     this.connection.sendFrame({ ...header, window: [...box, ...this.#cameraSize], ...this.options }, image);
   }
 

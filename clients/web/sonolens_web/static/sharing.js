@@ -23,6 +23,8 @@ export class Sharing {
   #frozen = new Picture(element("frozen-picture", HTMLCanvasElement));
   #whole = element("share-whole", HTMLInputElement);
   #revokeDue = false;
+  #viewers = 0;
+  #live = true;
 
   /** @param {Picture} picture @param {{send(notice: Notice): void, changed(): void, address(): string}} app */
   constructor(picture, app) {
@@ -92,6 +94,7 @@ export class Sharing {
       [this.#secret, this.key] = [notice.secret, notice.key];
       element("share-link", HTMLInputElement).value = `${this.app.address()}/watch#${this.key}`;
     } else if (notice.type === "viewers") this.#onViewers(notice.count);
+    else if (notice.type === "feed") this.#onViewers(this.#viewers, notice.state === "live");
     else if (notice.type === "freeze") this.#onFreeze(notice.viewer, notice.frame);
     else if (notice.type === "point") {
       if (notice.x === null || notice.y === null) this.#pointers.delete(notice.viewer);
@@ -108,9 +111,11 @@ export class Sharing {
     this.app.changed();
   }
 
-  /** @param {number} count */
-  #onViewers(count) {
-    part("shared").textContent = `Sharing this picture · ${count} watching`;
+  /** @param {number} count @param {boolean} live */
+  #onViewers(count, live = this.#live) {
+    [this.#viewers, this.#live] = [count, live];
+    const what = live || !count ? "Sharing this picture" : "Paused until the screen is clear";
+    part("shared").textContent = `${what} · ${count} watching`;
     if (count) return;
     this.#pointers.clear();
     this.#onFreeze(this.#frozenViewer, null);
@@ -141,7 +146,8 @@ export class Sharing {
     let start = [0, 0];
     canvas.onpointerdown = (event) => {
       start = shareOf(canvas, event).map(clamped);
-      if (this.active && this.#whole.checked) canvas.setPointerCapture(event.pointerId);
+      // Until the first whole screen comes back, the canvas shows the scan, on which a box would miss its mark.
+      if (this.active && this.picture.result?.region === "screen") canvas.setPointerCapture(event.pointerId);
     };
     canvas.onpointerup = (event) => {
       const end = shareOf(canvas, event).map(clamped);
