@@ -9,7 +9,8 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import Image, ImageOps, UnidentifiedImageError
+import simplejpeg
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from sonolens.errors import InputError
 from sonolens.limits import check_pixels
@@ -67,23 +68,31 @@ def pixels_of(image: Image.Image) -> Array:
         return np.asarray(image.convert("RGB"))
 
 
-def decode_photo(encoded: bytes, max_pixels: int) -> Array:
-    image = open_image(io.BytesIO(encoded), max_pixels)
-    if image is None:
-        raise InputError("not_an_image", f"This is not an image. Sonolens reads {', '.join(FORMATS)} and DICOM.")
-    if image.format not in ("JPEG", "MPO") or image.mode == "CMYK":
-        return pixels_of(image)
-    # Nearly every camera frame comes this way, and OpenCV spares it two copies.
-    pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB)
-    if pixels is None:
-        raise damaged("its JPEG data ends early")
+def _upright(pixels: Array, orientation: object) -> Array:
+    """By its EXIF orientation."""
+    pixels = cv2.transpose(pixels) if orientation in (5, 6, 7, 8) else pixels
+    for flip, orientations in ((1, (2, 6)), (-1, (3, 7)), (0, (4, 8))):
+        if orientation in orientations:
+            cv2.flip(pixels, flip, pixels)
     return pixels
 
 
+def decode_photo(encoded: bytes, max_pixels: int, quick: bool = False) -> Array:
+    """`quick` takes a fifth less time over a JPEG, for errors smaller than those of encoding it again."""
+    image = open_image(io.BytesIO(encoded), max_pixels)
+    if image is None:
+        raise InputError("not_an_image", f"This is not an image. Sonolens reads {', '.join(FORMATS)} and DICOM.")
+    # Nearly every camera frame comes this way, which spares it two copies. It takes only flawless files.
+    if image.format in ("JPEG", "MPO") and image.mode != "CMYK":
+        with contextlib.suppress(ValueError):
+            pixels = simplejpeg.decode_jpeg(encoded, fastdct=quick, fastupsample=quick)
+            with reporting_damage():
+                return _upright(pixels, image.getexif().get(ExifTags.Base.Orientation))
+    return pixels_of(image)
+
+
 def encode_jpeg(image: Array, quality: int = JPEG_QUALITY) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
-        1
-    ].tobytes()
+    return simplejpeg.encode_jpeg(np.ascontiguousarray(image), quality, colorsubsampling="420")
 
 
 def encode_png(image: Array) -> bytes:

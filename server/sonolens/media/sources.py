@@ -29,7 +29,7 @@ def _unreadable(path: object, error: OSError) -> InputError:
     return InputError("unreadable", f"{path} cannot be read: {error.strerror}.")
 
 
-def read_photo(photo: Photo, max_pixels: int) -> Shot:
+def read_photo(photo: Photo, max_pixels: int, quick: bool = False) -> Shot:
     """One picture; of a DICOM clip or an animation, the first."""
     if isinstance(photo, np.ndarray):
         if photo.dtype != np.uint8 or photo.ndim != 3 or photo.shape[2] != 3 or not photo.size:
@@ -48,7 +48,7 @@ def read_photo(photo: Photo, max_pixels: int) -> Shot:
         from sonolens.media.dicom import read_dicom  # slow to import, and seldom needed
 
         return next(read_dicom(io.BytesIO(encoded), max_pixels))
-    return Shot(decode_photo(encoded, max_pixels))
+    return Shot(decode_photo(encoded, max_pixels, quick))
 
 
 def open_source(path: Path, max_pixels: int) -> Iterator[Shot]:

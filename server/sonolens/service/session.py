@@ -89,7 +89,7 @@ class Session(Peer):
                 {name: value for name, value in fields.items() if name not in FrameHeader.model_fields}
             )
             with metrics.DECODE.time():
-                shot = read_photo(image, self._context.settings.max_frame_pixels)
+                shot = read_photo(image, self._context.settings.max_frame_pixels, quick=True)
             with metrics.OBSERVE.time():
                 self._stream.observe(shot, header.time_s, options, header.camera_window)
             result, jpeg = self._rendered(header, options, None)

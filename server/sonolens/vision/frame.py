@@ -1,5 +1,6 @@
 """A camera frame that can be resampled at any scale without aliasing."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -28,6 +29,15 @@ class Window:
     camera_size: Size
 
 
+@functools.lru_cache(32)
+def _placement(window: Window, size: Size) -> tuple[Array, Array, bool]:
+    """A window's corners, the matrix from the camera to its image, and whether that is the camera's own."""
+    bounds = UNIT_QUAD * (window.width, window.height) + (window.left - 0.5, window.top - 0.5)
+    to_image = box_to_image(bounds[0], bounds[2], size)
+    bounds.flags.writeable = False
+    return bounds, to_image, bool(np.allclose(to_image, np.eye(3))) and size == window.camera_size
+
+
 class Frame:
     """All positions are in the camera's pixels, also when `image` is only a window on them."""
 
@@ -35,14 +45,14 @@ class Frame:
         self.image, self._levels = image, [image]
         window = window or Window(0, 0, *size_of(image), size_of(image))
         self.size = window.camera_size
-        self.bounds = UNIT_QUAD * (window.width, window.height) + (window.left - 0.5, window.top - 0.5)
-        self._to_image = box_to_image(self.bounds[0], self.bounds[2], size_of(image))
+        self.bounds, self._to_image, self.whole = _placement(window, size_of(image))
         self.scale = float(self._to_image[0, 0])  # the image's pixels to one of the camera's
-        self.whole = bool(np.allclose(self._to_image, np.eye(3))) and size_of(image) == self.size
 
     def level(self, step_px: float, largest_step: float) -> tuple[Array, Array]:
         """The halving in which `step_px` spans at most `largest_step` pixels, and the matrix to that image."""
-        halvings = max(0, math.ceil(math.log2(step_px * self.scale / largest_step)))
+        halvings = math.ceil(math.log2(step_px * self.scale / largest_step))
+        if halvings <= 0:
+            return self.image, self._to_image
         while len(self._levels) <= halvings and min(self._levels[-1].shape[:2]) > 3:
             self._levels.append(halved(self._levels[-1]))
         halvings = min(halvings, len(self._levels) - 1)

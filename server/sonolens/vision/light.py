@@ -32,8 +32,12 @@ class Light:
     black_level: float  # outside the scan area, anything darker is noise or what is left of a reflection
     tone: Tone
 
+    def distance_to(self, other: "Light") -> float:
+        """Between the veils, in grey levels."""
+        return float(np.abs(other.veil - self.veil).mean())
+
     def moved_towards(self, newer: "Light") -> "Light":
-        if np.abs(newer.veil - self.veil).mean() > STEADY_LEVELS:
+        if self.distance_to(newer) > STEADY_LEVELS:
             return newer
         return Light(
             self.veil + BLEND * (newer.veil - self.veil),

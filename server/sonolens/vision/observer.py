@@ -60,6 +60,7 @@ class Observation:
 @dataclass(frozen=True)
 class Miss:
     hints: set[Hint]
+    hopeless: bool = False  # nothing came close, so a picture much like this one has no screen either
 
 
 def photographed_screen(frame: Frame, corners_px: Array, confidence: float, error: float, doubtful: bool) -> Screen:
@@ -176,4 +177,4 @@ class Observer:
             hints.add(Hint.BLURRED)
         if candidate and candidate.presence_logit > 0 and area(candidate.corners_px) < (LEAST_SIDE_PX / 3) ** 2:
             hints.add(Hint.TOO_SMALL)
-        return Miss(hints)
+        return Miss(hints, hopeless=candidate is None or candidate.presence_logit < 0)

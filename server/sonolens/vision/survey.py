@@ -13,6 +13,7 @@ from sonolens.vision.plane import Maps, detail_picture, seen_cells
 from sonolens.vision.scan_area import ScanArea, find_scan_area
 
 COVERED_SHARE = 0.008  # of the display: a fingertip
+CALM_LEVELS = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,12 @@ class Survey:
     light: Light | None = None  # None for a screenshot
     covered: Array | None = None  # a mask on the plane's grid, or None when nothing is in the way
     hints: frozenset[Hint] = frozenset()
+
+    def is_like(self, earlier: "Survey") -> bool:
+        """Whether nothing is in the way, and neither the layout nor the light is changing."""
+        same_light = not (self.light and earlier.light) or self.light.distance_to(earlier.light) < CALM_LEVELS
+        calm = self.scan_area is not None and self.covered is None and self.hints == earlier.hints
+        return calm and same_light and self.scan_area is earlier.scan_area
 
 
 def covered_cells(probabilities: Array, seen: Array, grey: Array) -> Array | None:
