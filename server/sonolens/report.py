@@ -33,7 +33,7 @@ def _zoom(seen: Observation, from_plane: Array | None) -> Zoom:
         return Zoom(rqz=rqz, confidence=confidence, source="content", depth_cm=round(reading.depth_cm, 1))
     depth_cm = ruler.height_mm * np.ptp(scan_area.main_part[:, 1]) / 10 if scan_area else ruler.range_mm / 10
     scale = None
-    if from_plane is not None:
+    if from_plane is not None and not seen.screen.doubtful:  # wrong corners stretch the image unevenly
         across, down = ruler.height_mm * np.array([seen.screen.aspect, 1]) / np.diag(from_plane)[:2]
         scale = round(across, 5), round(down, 5)
     return Zoom(

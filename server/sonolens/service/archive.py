@@ -46,7 +46,7 @@ class Recording(BaseModel):
 
 def _file_of(recording: Recording, encoded: bytes) -> Response:
     # Both are slow to import, and many servers never record.
-    from sonolens.media.capture import Capture, Captured
+    from sonolens.media.capture import Capture
     from sonolens.media.video import VideoWriter
 
     if sum(frame.bytes for frame in recording.frames) != len(encoded):
@@ -56,9 +56,9 @@ def _file_of(recording: Recording, encoded: bytes) -> Response:
         raise InputError("no_image", "No frame has an image.")
     file, frames = io.BytesIO(), zip(recording.frames, recording.images(encoded), strict=True)
     if recording.format == "dicom":
-        capture = Capture(recording.study, MAX_DICOM_BYTES)
+        capture = Capture(recording.study, size_of(first), io.BytesIO(), MAX_DICOM_BYTES)
         for frame, image in frames:
-            capture.add(Captured(image, frame.time_s, frame.mm_per_px))
+            capture.add(image, frame.time_s, frame.mm_per_px)
         capture.write(file)
         return Response(file.getvalue(), media_type="application/dicom")
     with VideoWriter(file, size_of(first), lossless=False) as video:

@@ -11,11 +11,18 @@ from sonolens.vision.geometry import UNIT_QUAD, Array, Size, box_to_image, outli
 
 LARGEST_STEP = 2.2  # source pixels to an output pixel; beyond it a linear warp skips some
 SMALLEST_FILTERED_STEP = 1.3  # below it, the lens has already blurred what would alias
+GREY_FIRST_RATIO = 5  # source pixels to output pixels, below which converting all is cheaper than warping colour
+Colour = tuple[int, ...]
 
 
 def halved(image: Array) -> Array:
     height, width = image.shape[0] // 2, image.shape[1] // 2
     return cv2.resize(image[: 2 * height, : 2 * width], (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _warped(source: Array, matrix: Array, size: Size, beyond: Colour | None) -> Array:
+    border = cv2.BORDER_REPLICATE if beyond is None else cv2.BORDER_CONSTANT
+    return cv2.warpPerspective(source, matrix, size, borderMode=border, borderValue=beyond or (0,))
 
 
 @dataclass(frozen=True)
@@ -69,15 +76,19 @@ class Frame:
         return source, to_output @ cv2.invert(to_level)[1], step_px * to_level[0, 0]
 
     def warp(
-        self, to_output: Array, size: Size, beyond: tuple[int, ...] | None = None, largest_step: float = LARGEST_STEP
+        self, to_output: Array, size: Size, beyond: Colour | None = None, largest_step: float = LARGEST_STEP
     ) -> Array:
         """Resample quickly, for analysis. Past the frame's edge lies the colour `beyond`, or the edge repeated."""
         source, matrix, _ = self._level_for(to_output, size, largest_step)
-        border = cv2.BORDER_REPLICATE if beyond is None else cv2.BORDER_CONSTANT
-        return cv2.warpPerspective(source, matrix, size, borderMode=border, borderValue=beyond or (0,))
+        return _warped(source, matrix, size, beyond)
 
-    def warp_grey(self, to_output: Array, size: Size, largest_step: float = LARGEST_STEP) -> Array:
-        return cv2.cvtColor(self.warp(to_output, size, largest_step=largest_step), cv2.COLOR_RGB2GRAY)
+    def warp_grey(
+        self, to_output: Array, size: Size, largest_step: float = LARGEST_STEP, beyond: Colour | None = None
+    ) -> Array:
+        source, matrix, _ = self._level_for(to_output, size, largest_step)
+        if source.size < GREY_FIRST_RATIO * 3 * size[0] * size[1]:
+            return _warped(cv2.cvtColor(source, cv2.COLOR_RGB2GRAY), matrix, size, beyond)
+        return cv2.cvtColor(_warped(source, matrix, size, beyond), cv2.COLOR_RGB2GRAY)
 
     def warp_filtered(self, to_output: Array, size: Size) -> Array:
         """Resample for people: the display's pixel grid is filtered out before it can turn into moiré."""
@@ -89,4 +100,4 @@ class Frame:
             taps = 3 if step < 1.8 else 5
             source = cv2.GaussianBlur(source[top:bottom, left:right], (taps, taps), 0.5 * (step**2 - 1) ** 0.5)
             matrix = matrix @ np.array([[1, 0, left], [0, 1, top], [0, 0, 1]])
-        return cv2.warpPerspective(source, matrix, size, borderMode=cv2.BORDER_REPLICATE)
+        return _warped(source, matrix, size, None)

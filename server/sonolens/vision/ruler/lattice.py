@@ -24,10 +24,16 @@ class Lattice:
     marks: Marks  # what lies at each site
     present: Array
     score: float
+    possible_rows_px: tuple[float, float]  # it may go on unseen between these, where the next site is plainly empty
 
     @property
     def step_length_px(self) -> float:
         return float(np.hypot(*self.step_px))
+
+    @property
+    def clear_stretch(self) -> slice:
+        """From the first clear mark to the last."""
+        return slice(int(self.present.argmax()), len(self.present) - int(self.present[::-1].argmax()))
 
     @property
     def upright(self) -> bool:
@@ -118,7 +124,12 @@ def lattice_along(ridges: Ridges, terms: Array) -> Lattice | None:
         start -= 1
     while end < len(sites) and inked[end]:
         end += 1
-    return Lattice(mean_step, sites[start:end], marks[start:end], present[start:end], score)
+    empty = np.flatnonzero(marks.plainly_empty)
+    possible_rows_px = (
+        sites[empty[empty < start], 1].max(initial=-np.inf),
+        sites[empty[empty >= end], 1].min(initial=np.inf),
+    )
+    return Lattice(mean_step, sites[start:end], marks[start:end], present[start:end], score, possible_rows_px)
 
 
 def _finest(ridges: Ridges, lattice: Lattice) -> Lattice:
@@ -143,10 +154,17 @@ def _finest(ridges: Ridges, lattice: Lattice) -> Lattice:
             present = (marks.contrasts > 1.5 * marks.clutter + 4) & (sites[:, 1] > -1) & (sites[:, 1] < ridges.size[1])
             present[parts - 1 :: parts] = lattice.present
             kept = slice(present.argmax(), len(present) - present[::-1].argmax())
-            return _finest(
-                ridges, Lattice(step, sites[kept], marks[kept], present[kept], lattice.score + 0.6 * clear.sum())
-            )
+            score = lattice.score + 0.6 * clear.sum()
+            finer = Lattice(step, sites[kept], marks[kept], present[kept], score, lattice.possible_rows_px)
+            return _finest(ridges, finer)
     return lattice
+
+
+def _is_part_of(coarse: Lattice, fine: Lattice) -> bool:
+    """Whether `coarse` is only every few marks of a better lattice, which would give it a wrong scale."""
+    across = np.array([fine.step_px[1], -fine.step_px[0]]) / fine.step_length_px
+    in_line = np.abs((coarse.sites_px - fine.sites_px[0]) @ across).mean() < 2 * ACROSS_TOLERANCE_PX
+    return bool(in_line) and coarse.step_length_px > 1.5 * fine.step_length_px and fine.score > coarse.score
 
 
 def find_lattices(ridges: Ridges) -> list[Lattice]:
@@ -160,4 +178,5 @@ def find_lattices(ridges: Ridges) -> list[Lattice]:
         )
         if not explained and (lattice := lattice_along(ridges, _grown(marks, origin, step))):
             lattices.append(_finest(ridges, lattice) if lattice.score > 1.5 else lattice)
-    return sorted(lattices, key=lambda each: -each.score)
+    distinct = [each for each in lattices if not any(_is_part_of(each, other) for other in lattices)]
+    return sorted(distinct, key=lambda each: -each.score)

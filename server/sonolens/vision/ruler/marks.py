@@ -10,6 +10,7 @@ from sonolens.vision.geometry import Array
 TALLEST_MARK_PX = 9
 WIDEST_MARK_PX = 31  # anything longer is a rule, or the display's edge
 LEAST_CONTRAST = 14
+HIDING_LEVEL = 90  # in a photo, tissue this bright can swallow a mark
 MOST_MARKS = 140
 HALF_PATCH = (12, 8)  # across, down
 PAD_PX = 16
@@ -23,9 +24,15 @@ class Marks:
     contrasts: Array  # grey levels above the background
     clutter: Array  # the same, for the brightest thing just above or below
     sizes: Array  # in fully lit pixels, which blur does not change
+    backgrounds: Array  # grey levels
 
     def __getitem__(self, chosen: Array | slice) -> "Marks":
-        return Marks(self.points_px[chosen], self.contrasts[chosen], self.clutter[chosen], self.sizes[chosen])
+        return Marks(*(values[chosen] for values in vars(self).values()))
+
+    @property
+    def plainly_empty(self) -> Array:
+        """Where any mark would have shown, and none does."""
+        return np.asarray((self.contrasts < LEAST_CONTRAST / 2) & (self.backgrounds < HIDING_LEVEL))
 
     @property
     def clarity(self) -> Array:
@@ -82,8 +89,9 @@ class Ridges:
         offsets = np.stack([ink.sum(1) @ _COLUMNS[0], ink.sum(2) @ _ROWS[:, 0]], 1) / total[:, None]
         clutter = (patches[:, :, centre - 4 : centre + 5] * ~_widened(rows)[:, :, None]).max((1, 2), initial=0)
         clutter = np.where(rows.sum(1) > TALLEST_MARK_PX, contrasts, clutter)
-        headroom = np.maximum(255.0 - self._background[ys, xs], 60)
-        return Marks(np.stack([xs, ys], 1) - PAD_PX + offsets, contrasts, clutter, total / headroom)
+        backgrounds = self._background[ys, xs]
+        sizes = total / np.maximum(255.0 - backgrounds, 60)
+        return Marks(np.stack([xs, ys], 1) - PAD_PX + offsets, contrasts, clutter, sizes, backgrounds)
 
 
 def _run_through(lit: Array, index: int) -> Array:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from sonolens.vision.frame import Frame
@@ -11,12 +10,14 @@ from sonolens.vision.plane import to_plane
 from sonolens.vision.reader import MIDDLE, Reading
 from sonolens.vision.ruler.lattice import Lattice, find_lattices
 from sonolens.vision.ruler.marks import Ridges
-from sonolens.vision.ruler.units import choose_unit, count_rqz
+from sonolens.vision.ruler.rqz import count_rqz
+from sonolens.vision.ruler.units import choose_unit
 from sonolens.vision.scan_area import ScanArea
 
 LEAST_HEIGHT_PX = 200  # of the display in the frame: below it the marks merge
 HEIGHTS_PX = (440, 820)  # the display is read at its own height, within these
 MARGIN = 0.012  # read past the corners, whose error would lose the outermost marks
+LARGEST_STEP = 1.8  # a mark may be one pixel high
 LEAST_COVER = 0.45  # of the scan area's height
 DEPTH_SPREADS = {"known": 0.13, "other": 0.3}  # of the tissue's estimate, in a view that the reader knows or not
 LEAST_CONFIDENCE = 0.9
@@ -67,11 +68,10 @@ def best_ruler(
     )
     size = int(high_px[0] - low_px[0]), int(high_px[1] - low_px[1])
     from_plane = box_to_image(low_px / whole_px, high_px / whole_px, size)
-    picture = cv2.cvtColor(frame.warp(from_plane @ to_plane(corners_px), size, (0, 0, 0), 1.8), cv2.COLOR_RGB2GRAY)
+    picture = frame.warp_grey(from_plane @ to_plane(corners_px), size, LARGEST_STEP, beyond=(0, 0, 0))
 
-    scan_top_px, scan_foot_px = np.sort(project(from_plane, scan_area.main_part if scan_area else MIDDLE)[:, 1])[
-        [0, -1]
-    ]
+    scan_rows_px = project(from_plane, scan_area.main_part if scan_area else MIDDLE)[:, 1]
+    scan_top_px, scan_foot_px = scan_rows_px.min(), scan_rows_px.max()
     display_px = (-0.5 - low_px[1], height_px - 0.5 - low_px[1])
     spread = DEPTH_SPREADS["other" if reading.label in (None, "other") else "known"]
     rulers = []
@@ -83,10 +83,9 @@ def best_ruler(
         if cover < LEAST_COVER:
             continue
         unit_mm, probability = choose_unit(lattice, scan_foot_px - scan_top_px, reading.depth_cm, spread)
-        starts_at_zero = abs(top_px - scan_top_px) < 0.04 * height_px < scan_top_px - display_px[0]
         rulers.append(
             Ruler(
-                rqz=count_rqz(lattice, unit_mm, starts_at_zero, display_px),
+                rqz=count_rqz(lattice, unit_mm, (scan_top_px, scan_foot_px), display_px),
                 height_mm=unit_mm * height_px / lattice.step_length_px,
                 range_mm=unit_mm * (len(lattice.sites_px) - 1),
                 ends=project(np.linalg.inv(from_plane), lattice.sites_px[[0, -1]]),
