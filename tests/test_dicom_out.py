@@ -134,6 +134,14 @@ def test_a_failed_send_says_so_and_keeps_the_file(folder, tmp_path):
             assert lines_of(out)[-1]["error"]["code"] == "pacs_failed"
 
 
+def test_a_clip_that_starts_with_a_miss_and_has_an_odd_size(tmp_path, video):
+    write_video(tmp_path / "clip.mp4", [EMPTY_ROOM, video[0].encoded, video[1].encoded])
+    out = tmp_path / "out"
+    assert run("extract", tmp_path / "clip.mp4", "-o", out, "--format", "dicom", "--size", "321x241").returncode == 0
+    assert [frame.any() for frame in pydicom.dcmread(out / "clip.dcm").pixel_array] == [False, True, True]
+    assert sorted(path.name for path in out.iterdir()) == ["clip.dcm", "results.jsonl"]
+
+
 def test_the_server_makes_and_sends_dicom(screen):
     image = encode_png(screen)
     header = {

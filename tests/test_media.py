@@ -45,6 +45,20 @@ def test_every_orientation_decodes_upright(small, kind, orientation):
     assert np.abs(read_photo(encoded, LIMIT).image - np.asarray(small, float)).mean() < 3
 
 
+@pytest.mark.filterwarnings("ignore:.*EXIF")
+@pytest.mark.parametrize("quirk", ["stray bytes", "broken EXIF", "a video appended", "progressive", "grey"])
+def test_the_jpegs_that_phones_really_write(small, quirk):
+    clean = saved(small, "JPEG", quality=95)
+    encoded = {
+        "stray bytes": clean.replace(b"\xff\xda", b"\0\0\0\xff\xda", 1),
+        "broken EXIF": saved(small, "JPEG", quality=95, exif=b"Exif\0\0not a TIFF header"),
+        "a video appended": clean + b"\0\0\0\x18ftypmp42" + bytes(range(256)) * 9,
+        "progressive": saved(small, "JPEG", quality=95, progressive=True),
+        "grey": saved(small.convert("L"), "JPEG", quality=95),
+    }[quirk]
+    assert np.abs(read_photo(encoded, LIMIT).image[..., 1] - pixels(clean)[..., 1].astype(int)).mean() < 4
+
+
 def test_a_photo_stored_sideways_gives_the_same_corners(pipeline, photo):
     exif = Image.Exif()
     exif[0x0112] = 6

@@ -8,7 +8,7 @@ import psutil
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from helpers import EMPTY_ROOM, eventually, exchange, metric, notice, pixels
+from helpers import EMPTY_ROOM, eventually, exchange, metric, notice, pixels, say
 from sonolens.protocol import pack, unpack
 from sonolens_training.benchmark.harness import next_frame, serving
 from sonolens_training.synthesis.draw import jpeg
@@ -141,6 +141,26 @@ def test_a_full_server_tells_new_streams_and_idle_ones_are_closed(photo):
         assert exchange(first, photo.encoded)[1]
         assert notice(first, "error")["error"]["code"] == "idle"
         eventually(lambda: metric(server, "sonolens_sessions") == 0)
+
+
+def test_a_busy_server_turns_a_new_stream_away_and_serves_those_it_has(photo):
+    def is_refused():
+        with server.connect() as newcomer:
+            with contextlib.suppress(ConnectionClosed):
+                say(newcomer, "ping")
+            return json.loads(newcomer.recv(30))["type"] == "error"
+
+    def is_refused_while_busy():
+        for stream in streams:
+            stream.send(pack({"frame": 0, "size": "4096x4096", "quality": 10}, photo.encoded))
+        refused = is_refused()
+        assert all(next_frame(stream)[1] for stream in streams)
+        return refused
+
+    with serving("--threads", "1") as server, contextlib.ExitStack() as stack:
+        streams = [stack.enter_context(server.connect()) for _ in range(3)]
+        eventually(is_refused_while_busy)
+        eventually(lambda: not is_refused())
 
 
 def test_threads_follow_the_setting_and_no_session_is_left(video):

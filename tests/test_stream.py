@@ -104,6 +104,39 @@ def test_a_change_of_view_or_depth_is_followed_within_half_a_second(pipeline, sc
         assert not any(map(changed, results[:15])) and all(map(changed, results[30:]))
 
 
+def test_a_view_that_was_shown_before_is_followed_too(pipeline, screen):
+    (heart, other), corners_px = samples.scenes_of([screen, doppler_screen()], (1280, 720), 1)
+    frames = itertools.islice(handheld(np.random.default_rng(0), [heart] * 30 + [other] * 30, corners_px), 120)
+    stream = pipeline.stream()
+    hearts = np.reshape([stream.process(each.encoded).view.label == "a4c" for each in frames], (4, 30))
+    assert hearts[::2, 15:].all() and not hearts[1::2, 15:].any()
+
+
+def test_while_the_zoom_is_turned_there_is_no_stale_scale(pipeline):
+    scales = [0.3] * 9 + list(np.linspace(0.29, 0.2, 24)) + [0.2] * 18
+    stream = pipeline.stream()
+    zooms = [stream.process(samples.scanner_screen(samples.heart(), scale)).zoom for scale in scales]
+    for zoom, scale in list(zip(zooms, scales, strict=True))[21:33]:
+        assert zoom.mm_per_px is None or zoom.mm_per_px[1] == pytest.approx(scale, rel=0.1)
+    assert [zoom.mm_per_px[1] for zoom in zooms[47:]] == pytest.approx([0.2] * 4, rel=0.01)
+
+
+def test_a_screen_that_comes_on_in_a_still_room_is_found_within_a_second(pipeline, screen):
+    corners_px = UNIT_QUAD * (280, 210) + (500, 250)
+    off, on = (staged(1, each, samples.room((1280, 720)), corners_px) for each in (screen * 0, screen))
+    frames = itertools.islice(
+        handheld(
+            np.random.default_rng(0),
+            [off] * 60 + [on] * 32,
+            corners_px,
+        ),
+        92,
+    )
+    stream = pipeline.stream()
+    found = [stream.process(each.encoded).screen is not None for each in frames]
+    assert not any(found[:60]) and found[-1]
+
+
 def test_corners_hold_for_one_frame_and_can_be_cleared(pipeline, video):
     stream, corners = pipeline.stream(), [(10.0, 10.0), (300.0, 10.0), (300.0, 200.0), (10.0, 200.0)]
     assert stream.process(video[0].encoded, corners=corners).screen.corners == corners

@@ -31,6 +31,28 @@ def test_a_ruler_along_the_sectors_edge(pipeline):
     assert (zoom.rqz, zoom.mm_per_px[1]) == (4, pytest.approx(0.28, rel=0.01))
 
 
+def with_three_sizes_of_mark(screen, mm_per_px, first_mm=0):
+    """As a Voluson draws them: a dot each 5 mm, a tick each centimetre, a dash each five."""
+    for depth_mm in range(first_mm, first_mm + int(590 * mm_per_px), 5):
+        y, width = round(105 + (depth_mm - first_mm) / mm_per_px), 2 if depth_mm % 10 else 4 if depth_mm % 50 else 11
+        screen[y : y + 2, 940 : 940 + width] = 235
+    return screen
+
+
+@pytest.mark.parametrize("mm_per_px", [0.11, 0.16, 0.3])
+def test_three_sizes_of_mark_fix_the_unit_whatever_the_tissue_suggests(pipeline, mm_per_px):
+    screen = with_three_sizes_of_mark(samples.scanner_screen(samples.heart(), None), mm_per_px)
+    assert pipeline.process(screen).zoom.mm_per_px == pytest.approx((mm_per_px, mm_per_px), rel=0.01)
+
+
+def test_a_mark_that_bright_tissue_hides_is_counted(pipeline):
+    screen = with_three_sizes_of_mark(samples.scanner_screen(samples.heart(), None), 0.2, first_mm=15)
+    assert pipeline.process(screen).zoom.rqz == 2  # at rows 280 and 530
+    screen[490:700, 930:965] = 240
+    zoom = pipeline.process(screen).zoom
+    assert (zoom.source, zoom.rqz) == ("ruler", 2)
+
+
 def test_with_no_ruler_there_is_no_scale(pipeline):
     screen = samples.scanner_screen(samples.heart(), None)
     for image in (screen, samples.photo_of(screen).encoded):

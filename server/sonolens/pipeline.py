@@ -18,7 +18,8 @@ from sonolens.vision.follower import Follower
 from sonolens.vision.frame import Frame, Window
 from sonolens.vision.looks import Looker
 from sonolens.vision.model import SHIPPED, Model, Runtime
-from sonolens.vision.observer import Miss, Observation, Observer
+from sonolens.vision.observation import Miss, Observation
+from sonolens.vision.observer import Observer
 from sonolens.vision.reader import Reader
 from sonolens.vision.render import Renderer
 

@@ -8,7 +8,7 @@ from sonolens.options import Options
 from sonolens.result import Pose, Result, Screen, View, Zoom
 from sonolens.vision.geometry import Array, project
 from sonolens.vision.hints import Hint
-from sonolens.vision.observer import Miss, Observation
+from sonolens.vision.observation import Miss, Observation
 from sonolens.vision.pose import pose_of
 from sonolens.vision.render import Picture
 from sonolens.vision.scan_area import ScanArea

@@ -50,12 +50,13 @@ class Output:
         from sonolens.media.capture import Capture  # DICOM and video are slow to import; photos need neither
 
         # Beside the output, where the user asked for these images to be stored.
-        capture = Capture(study, size, self._open.enter_context(tempfile.TemporaryFile(dir=self._folder)))
+        spool = self._open.enter_context(tempfile.TemporaryFile(dir=self._folder))  # noqa: SIM115
+        capture = Capture(study, size, spool)
         self._open.callback(capture.write, self._create(".dcm"))
-        return lambda result: capture.add(result.image, result.time_s or 0, result.zoom and result.zoom.mm_per_px)
+        return lambda each: capture.add(each.image, each.time_s or 0, each.zoom.mm_per_px if each.zoom else None)
 
     def _video(self, size: Size, lossless: bool) -> Writer:
         from sonolens.media.video import VideoWriter
 
         video = self._open.enter_context(VideoWriter(self._create(".mp4"), size, lossless))
-        return lambda result: video.write(result.image, result.time_s or 0)
+        return lambda each: video.write(each.image, each.time_s or 0)

@@ -20,6 +20,7 @@ FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "BMP", "GIF")
 ANIMATED_FORMATS = ("GIF", "WEBP", "PNG", "AVIF", "TIFF")  # the further images of an MPO or a HEIC are not frames
 SIGNATURE = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|II\*\0|MM\0\*|....ftyp(heic|heix|mif1|avif)", re.DOTALL)
 JPEG_QUALITY = 85
+REDUCED_PIXELS = 10_000_000  # no screenshot is this large, and such a photo is reduced past its finest colour
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
 Image.MAX_IMAGE_PIXELS = None  # check_pixels applies our own limit, with our own message
@@ -68,6 +69,12 @@ def pixels_of(image: Image.Image) -> Array:
         return np.asarray(image.convert("RGB"))
 
 
+def _orientation(image: Image.Image) -> object:
+    with contextlib.suppress(Exception):  # broken metadata does not spoil the pixels
+        return image.getexif().get(ExifTags.Base.Orientation)
+    return None
+
+
 def _upright(pixels: Array, orientation: object) -> Array:
     """By its EXIF orientation."""
     pixels = cv2.transpose(pixels) if orientation in (5, 6, 7, 8) else pixels
@@ -84,15 +91,15 @@ def decode_photo(encoded: bytes, max_pixels: int, quick: bool = False) -> Array:
         raise InputError("not_an_image", f"This is not an image. Sonolens reads {', '.join(FORMATS)} and DICOM.")
     # Nearly every camera frame comes this way, which spares it two copies. It takes only flawless files.
     if image.format in ("JPEG", "MPO") and image.mode != "CMYK":
+        coarse_colour = quick or image.width * image.height > REDUCED_PIXELS
         with contextlib.suppress(ValueError):
-            pixels = simplejpeg.decode_jpeg(encoded, fastdct=quick, fastupsample=quick)
-            with reporting_damage():
-                return _upright(pixels, image.getexif().get(ExifTags.Base.Orientation))
+            pixels = simplejpeg.decode_jpeg(encoded, fastdct=quick, fastupsample=coarse_colour)
+            return _upright(pixels, _orientation(image))
     return pixels_of(image)
 
 
 def encode_jpeg(image: Array, quality: int = JPEG_QUALITY) -> bytes:
-    return simplejpeg.encode_jpeg(np.ascontiguousarray(image), quality, colorsubsampling="420")
+    return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(image), quality, colorsubsampling="420"))
 
 
 def encode_png(image: Array) -> bytes:

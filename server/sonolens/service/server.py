@@ -12,6 +12,7 @@ from uvicorn.supervisors import Multiprocess
 
 from sonolens.errors import InputError
 from sonolens.service.app import create_app
+from sonolens.service.context import Context
 from sonolens.service.pairing import new_code
 from sonolens.service.settings import Settings
 
@@ -52,7 +53,9 @@ def show_pairing(settings: Settings) -> None:
 def serve(settings: Settings, show_token: bool) -> None:
     settings = with_token(settings) if settings.networked else settings
     certificate = _certificate(settings) if settings.lan else None
-    app = create_app(settings)  # with several workers too, so that a model that does not fit is refused here
+    app = create_app(settings) if settings.workers == 1 else None
+    if app is None:
+        Context(settings)  # so that a model that does not fit is refused here, and not by each worker
     if not settings.can_share:
         click.echo("Sharing and pairing codes are off: with several workers they need --valkey-url.")
     elif settings.public_url and not settings.valkey_url:
@@ -60,7 +63,7 @@ def serve(settings: Settings, show_token: bool) -> None:
     click.echo(f"Sonolens is at {settings.address or f'http://localhost:{settings.port}'}")
     if settings.networked and show_token:
         show_pairing(settings)
-        if settings.workers == 1 and not settings.valkey_url:  # otherwise the app gives codes
+        if app and not settings.valkey_url:  # otherwise the app gives codes
             code = asyncio.run(new_code(app.state.context)).code
             click.echo(f"On a headset, open {settings.address}/headset and type {code} within five minutes.")
     elif settings.networked:
@@ -69,8 +72,8 @@ def serve(settings: Settings, show_token: bool) -> None:
         )
 
     config = uvicorn.Config(
-        functools.partial(create_app, settings) if settings.workers > 1 else app,
-        factory=settings.workers > 1,
+        app or functools.partial(create_app, settings),
+        factory=app is None,
         host=settings.host or ("0.0.0.0" if settings.networked else "127.0.0.1"),
         port=settings.port,
         workers=settings.workers,

@@ -11,7 +11,7 @@ import numpy as np
 from sonolens.user_models.loading import UserModel
 from sonolens.user_models.outputs import Regions, plain
 from sonolens.vision.geometry import Array, size_of, unit_to_image
-from sonolens.vision.observer import Miss, Observation
+from sonolens.vision.observation import Miss, Observation
 from sonolens.vision.render import Picture, Renderer
 
 LONGEST_GAP_S = 0.5  # a clip does not bridge a longer silence

@@ -18,6 +18,7 @@ SMALL_DIAGONAL_PX = 300  # on a display this small, blur and halos move an edge 
 BUTTON_REACH_STEPS, LEAST_GAPS = 6, 3
 LEAST_SUPPORT = 0.42  # of a side's length
 
+SHARPENING = np.array([[-1.0, 3, -1]])  # blur lets an edge just inside the display pull on its own
 ALONG = (np.arange(SEGMENTS) + 0.5) / SEGMENTS
 ENDS = np.stack([1 - ALONG, ALONG], 1)
 OFFSETS = np.arange(-REACH_STEPS, REACH_STEPS + 1)
@@ -45,8 +46,9 @@ def _slopes(profiles: Array) -> Array:
     return np.asarray(np.sqrt(np.square(profiles[:, 2:] - profiles[:, :-2]).mean(2)) / 2)
 
 
-def _edge_offsets(slopes: Array, trusted_steps: float) -> Array | None:
+def _edge_offsets(segments: Array, trusted_steps: float) -> Array | None:
     """The offsets of the display's edge at both ends of a side, in steps, or None if none is clear."""
+    slopes = _slopes(segments)
     # A ridge of the slope counts, however faint: the display's edge is often fainter than its buttons.
     nearby = cv2.dilate(slopes, np.ones((1, 3), np.uint8))
     texture = 0.4 * np.quantile(slopes, 0.3, axis=1, keepdims=True)
@@ -58,9 +60,10 @@ def _edge_offsets(slopes: Array, trusted_steps: float) -> Array | None:
         return None
 
     line: Array = ends[best].astype(float)
+    keen = _slopes(cv2.filter2D(segments, -1, SHARPENING, borderType=cv2.BORDER_REPLICATE)) ** 3
     for tolerance in (1.0, 0.5, 0.3):
         distance = OFFSETS - (ENDS @ line)[:, None]
-        ridge = slopes**3 * np.exp(-0.5 * (distance / 1.5) ** 2) + 1e-9
+        ridge = keen * np.exp(-0.5 * (distance / 1.5) ** 2) + 1e-9
         shifts = (ridge * distance).sum(1) / ridge.sum(1)
         weights = (evidence * (np.abs(distance) < 1.5)).max(1) ** 2 / (1 + (shifts / tolerance) ** 2) ** 2
         weighted = ENDS.T * weights
@@ -102,7 +105,7 @@ def snap_to_edges(frame: Frame, corners_px: Array, expected_error: float = 0.0) 
         across = np.array([-along[1], along[0]]) / np.hypot(*along) * step_px
         strip = _strip(frame, start, along, across)
         segments = cv2.resize(strip, (strip.shape[1], SEGMENTS), interpolation=cv2.INTER_AREA)
-        offsets = _edge_offsets(_slopes(segments), trusted_steps)
+        offsets = _edge_offsets(segments, trusted_steps)
         if offsets is not None:
             offsets -= _beyond_buttons(strip, offsets)
         clear_sides += offsets is not None

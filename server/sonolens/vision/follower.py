@@ -7,7 +7,8 @@ from sonolens.vision.change import Familiar, thumbnail_of
 from sonolens.vision.frame import Frame
 from sonolens.vision.geometry import Array
 from sonolens.vision.hold import Hold, sized_like
-from sonolens.vision.observer import Miss, Observation, Observer
+from sonolens.vision.observation import Miss, Observation
+from sonolens.vision.observer import Observer
 
 SEARCH_EVERY_S = (0.4, 1.0)  # thoroughly; a frame in between gets one wide look, if it shows anything new
 
@@ -23,7 +24,7 @@ class Follower:
     def observe(
         self, frame: Frame, time_s: float, corners_px: Array | None = None, native: bool = False
     ) -> Observation | Miss:
-        seen = self._hold and self._hold.observe(frame, time_s, corners_px, native)
+        seen = self._hold.observe(frame, time_s, corners_px, native) if self._hold else None
         if seen is None:
             found = self._search(frame, time_s, corners_px, native)
             if isinstance(found, Miss):
@@ -38,15 +39,15 @@ class Follower:
     def _search(self, frame: Frame, time_s: float, corners_px: Array | None, native: bool) -> Observation | Miss:
         if corners_px is not None or native:
             return self._observer.observe(frame, corners_px, native)
-        lost = self._last_seen.screen if self._hold and self._last_seen else None
-        thorough, thumbnail = self._searching.due(time_s) or lost is not None, thumbnail_of(frame, frame.bounds)
+        last_px = self._hold.tracked_px if self._hold else None
+        thorough, thumbnail = self._searching.due(time_s) or self._hold is not None, thumbnail_of(frame, frame.bounds)
         if thorough:
             self._searching.done(time_s)
         elif self._last_miss.hopeless and self._without_a_screen.holds(thumbnail):
             return self._last_miss
         self._without_a_screen.add(thumbnail)
-        tracked = lost and self._hold and not (self._hold.manual or lost.native)
-        return self._observer.observe(frame, thorough=thorough, near_px=lost.corners_px if lost and tracked else None)
+        again = None if last_px is None else self._observer.near(frame, last_px)
+        return again or self._observer.search(frame, thorough)
 
     def _continuing(self, found: Observation) -> Observation:
         """With the size and the scan area from before the screen was lost, where they still fit."""

@@ -10,7 +10,6 @@ Array = NDArray[Any]
 Size = tuple[int, int]  # width, height
 
 UNIT_QUAD = np.array([[0.0, 0.0], [1.0, 0.0], [1.0, 1.0], [0.0, 1.0]])
-WHITE = (255, 255, 255)
 
 
 def size_of(image: Array) -> Size:
@@ -77,7 +76,10 @@ def overlap(first: Array, second: Array) -> float:
     return shared / max(area(first), 1e-9)
 
 
+def paint(grey: Array, polygon: Array, level: int) -> Array:
+    return cv2.fillPoly(grey, [np.rint(polygon * 16).astype(np.int32)], (level,), shift=4)
+
+
 def fill(polygon: Array, size: Size) -> Array:
     """A mask that is 255 inside the polygon."""
-    sixteenths = np.rint(polygon * 16).astype(np.int32)
-    return cv2.fillPoly(np.zeros(size[::-1], np.uint8), [sixteenths], WHITE, shift=4)
+    return paint(np.zeros(size[::-1], np.uint8), polygon, 255)

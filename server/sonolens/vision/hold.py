@@ -11,7 +11,8 @@ from sonolens.vision.geometry import Array, corner_distance, diagonal, overlap
 from sonolens.vision.judge import joint_logit
 from sonolens.vision.looks import Look
 from sonolens.vision.native import pixel_evidence
-from sonolens.vision.observer import Observation, Observer, Screen, photographed_screen
+from sonolens.vision.observation import Observation, Screen, photographed_screen
+from sonolens.vision.observer import Observer
 from sonolens.vision.plane import Maps
 from sonolens.vision.ruler import RulerWatch
 from sonolens.vision.survey import survey_of
@@ -39,7 +40,7 @@ def sized_like(screen: Screen, earlier: Screen) -> Screen:
 
 class Hold:
     def __init__(self, observer: Observer, seen: Observation, time_s: float, manual: bool) -> None:
-        self._observer, self._seen, self.manual = observer, seen, manual
+        self._observer, self._seen, self._manual = observer, seen, manual
         corners_px = seen.screen.corners_px
         self._tracker = None if manual or seen.screen.native else Tracker(seen.frame, corners_px, seen.survey)
         self._watch, self._familiar = ChangeWatch(thumbnail_of(seen.frame, corners_px)), Familiar(FAMILIAR_PICTURES)
@@ -48,6 +49,11 @@ class Hold:
         self._ruler = RulerWatch(seen.ruler, time_s)
         self._unsurveyed: Maps | None = None
         self._looks_astray = 0
+
+    @property
+    def tracked_px(self) -> Array | None:
+        """Where a photographed screen last was."""
+        return self._seen.screen.corners_px if self._tracker else None
 
     def observe(self, frame: Frame, time_s: float, manual_px: Array | None, native: bool) -> Observation | None:
         """None if the screen is gone. The slow steps take turns, so that no frame pays for all."""
@@ -79,7 +85,7 @@ class Hold:
 
     def _corners_in(self, frame: Frame, manual_px: Array | None) -> Array | None:
         screen = self._seen.screen
-        if frame.size != self._seen.frame.size or self.manual != (manual_px is not None):
+        if frame.size != self._seen.frame.size or self._manual != (manual_px is not None):
             return None
         if manual_px is not None:
             moved = corner_distance(manual_px, screen.corners_px) > ASTRAY * diagonal(screen.corners_px)
@@ -95,9 +101,9 @@ class Hold:
         look = looker.close(seen.frame, seen.screen.corners_px)
         self._unsurveyed = Maps.of(look, seen.screen.corners_px)
         logit = joint_logit(look.presence_logit, seen.screen.corners_px, seen.survey, seen.reading)
-        if self.manual:
+        if self._manual:
             self._seen = replace(seen, screen=replace(seen.screen, recognised=looker.accepts(logit)))
-        return self.manual or native or not (logit < LOST_LOGIT or self._is_astray(look))
+        return self._manual or native or not (logit < LOST_LOGIT or self._is_astray(look))
 
     def _is_astray(self, look: Look) -> bool:
         """Whether the network has twice running put the corners elsewhere, or screenshots have become photos."""

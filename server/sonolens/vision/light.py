@@ -11,12 +11,13 @@ import numpy as np
 
 from sonolens.vision.frame import halved
 from sonolens.vision.geometry import Array
-from sonolens.vision.plane import GRID
+from sonolens.vision.plane import GRID, TO_GRID
 from sonolens.vision.scan_area import ScanArea
 from sonolens.vision.tone import Tone, measure_tone
 
 COARSE = (32, 24)  # smoothing is done on this grid
 SCAN_SMOOTHING = 0.055  # of the display's width: the finest detail that the veil may have over tissue
+PLAIN_LEVELS = 5.0  # above the floor: anything brighter has text or a mark on it
 BLACK_TOLERANCES = (14.0, 6.0)  # grey levels above the veil that may still be the interface's black
 LEAST_BLACK_LEVEL, MOST_BLACK_LEVEL = 8.0, 45.0
 STEP_CURVATURE = 14.0  # of a 3x3 Laplacian: a step of 4 grey levels
@@ -24,6 +25,7 @@ MOST_UNDERRATED = 40.0
 CLIPPING_CAUTION = 1.5
 STEADY_LEVELS = 6.0  # a veil that moved less than this on average is blended in, so that it does not flicker
 BLEND = 0.3
+BOX = np.ones((3, 3), np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +66,7 @@ def _grey(picture: Array) -> Array:
 
 def _black_cells(picture: Array, floor: Array, guess: Array, interface: Array) -> tuple[Array, Array]:
     """Where the interface shows its black, and the veil to expect on the rest of it."""
-    plain = interface & (_grey(picture - floor) < 3)
+    plain = interface & (_grey(picture - floor) < PLAIN_LEVELS)
     expected, black = guess, plain
     for tolerance in BLACK_TOLERANCES:
         black = plain & (_grey(floor - expected) < tolerance)
@@ -83,6 +85,7 @@ def _black_cells(picture: Array, floor: Array, guess: Array, interface: Array) -
 def _veil_over_tissue(picture: Array, guess: Array, black: Array, tissue: Array) -> Array:
     """The network's guess, smoothed, then corrected by the black around the scan, which holds no anatomy."""
     veil = _smooth(guess, SCAN_SMOOTHING)
+    veil = 2 * veil - _smooth(veil, SCAN_SMOOTHING)  # smoothing also flattens a broad reflection; this restores it
     for sigma, doubt in ((0.15, 0.02), (0.06, 0.05), (0.025, 0.1)):
         veil += _spread(picture - veil, black, sigma, doubt)
     # A veil brighter than the picture would clip faint echoes to black.
@@ -95,9 +98,11 @@ def measure_light(detail: Array, guess: Array, scan_area: ScanArea | None, usabl
     """`guess` is the network's veil; `usable` marks the cells of GRID that are in frame and uncovered."""
     half = halved(detail)
     picture = halved(half).astype(np.float32)
-    floor = cv2.morphologyEx(picture, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))  # text and marks removed
+    floor = cv2.morphologyEx(picture, cv2.MORPH_OPEN, BOX)  # text and marks removed
     tissue = np.ones(usable.shape, bool) if scan_area is None else scan_area.cells > 0
-    interface = ~tissue & usable
+    # The black right beside the scan says most about the veil over it, so it is measured within the margin too.
+    core = tissue if scan_area is None else cv2.dilate(scan_area.mask(TO_GRID, GRID, with_margin=False), BOX) > 0
+    interface = ~core & usable
     interface[[0, -1]] = interface[:, [0, -1]] = False  # the bezel may show here
 
     black, expected = _black_cells(picture, floor, guess, interface)

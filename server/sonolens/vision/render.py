@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from sonolens.vision.geometry import Array, Size, box_to_image, overlap, project, size_of
-from sonolens.vision.observer import Observation
+from sonolens.vision.observation import Observation
 from sonolens.vision.plane import TO_GRID, seen_cells, to_plane
 from sonolens.vision.restore import Restorer, paper_normalised
 from sonolens.vision.scan_area import ScanArea

@@ -3,12 +3,13 @@
 import cv2
 import numpy as np
 
-from sonolens.vision.geometry import Array, Size, size_of
+from sonolens.vision.geometry import Array, Size, paint, project, size_of
 from sonolens.vision.light import Light
 from sonolens.vision.plane import GRID, TO_GRID
 from sonolens.vision.scan_area import ScanArea
 
 GAIN_STEPS = 64  # to a gain of 1, in the 8-bit gain map
+BAND_BYTES = 240_000
 RIM_SHARE = 0.7  # of the black level, in the margin around the scan area
 PLAIN_POWER = 0.03  # a tone curve nearer to straight than this is not worth a pass over the image
 
@@ -45,15 +46,21 @@ class Restorer:
             self._bend = np.abs(255 * (levels / 255) ** power - levels).round().astype(np.uint8)
         self._apply_bend = cv2.add if power < 1 else cv2.subtract
         self._chroma_noise = np.full((4, 1), float(round(tone.chroma_noise)))  # OpenCV takes this for a scalar
-        self._black = np.zeros(size[::-1], np.uint8)
-        if scan_area:
-            self._black = ~scan_area.mask(from_plane, size) & np.uint8(light.black_level)
-            rim = ~scan_area.mask(from_plane, size, with_margin=False) & np.uint8(light.black_level * RIM_SHARE)
-            cv2.max(self._black, rim, self._black)
+        self._black = np.full(size[::-1], light.black_level if scan_area else 0, np.uint8)
+        for outlines, share in ((scan_area.parts, RIM_SHARE), (scan_area.cores, 0)) if scan_area else ():
+            for each in outlines:
+                paint(self._black, project(from_plane, each), int(share * light.black_level))
 
     def apply(self, image: Array) -> Array:
-        """Overwrites `image`."""
-        cv2.multiply(cv2.subtract(image, self._veil, image), self._gain, image, 1 / GAIN_STEPS)
+        """Overwrites `image`, a band at a time, so that its passes stay in the processor's cache."""
+        band_rows = max(1, BAND_BYTES // image[0].size)
+        for top in range(0, len(image), band_rows):
+            rows = slice(top, top + band_rows)
+            self._apply_to(image[rows], self._veil[rows], self._gain[rows], self._black[rows])
+        return image
+
+    def _apply_to(self, image: Array, veil: Array, gain: Array, black: Array) -> None:
+        cv2.multiply(cv2.subtract(image, veil, image), gain, image, 1 / GAIN_STEPS)
         if self._curves is not None:
             cv2.LUT(image, self._curves, image)
         grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
@@ -64,5 +71,5 @@ class Restorer:
         cv2.max(result, cv2.subtract(flat, self._chroma_noise, flat), result)
         if self._bend is not None:
             self._apply_bend(neutral, cv2.cvtColor(cv2.LUT(grey, self._bend), cv2.COLOR_GRAY2RGB, image), neutral)
-        lit = cv2.cvtColor(cv2.compare(grey, self._black, cv2.CMP_GE), cv2.COLOR_GRAY2RGB, image)
-        return cv2.bitwise_and(neutral, lit, image)
+        lit = cv2.cvtColor(cv2.compare(grey, black, cv2.CMP_GE), cv2.COLOR_GRAY2RGB, image)
+        cv2.bitwise_and(neutral, lit, image)

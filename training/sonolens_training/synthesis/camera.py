@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sonolens.vision.geometry import WHITE, Array, Size, diagonal, size_of
+from sonolens.vision.geometry import Array, Size, diagonal, size_of
 from sonolens_training.synthesis.draw import (
     Rng,
     add_noise,
@@ -18,6 +18,8 @@ from sonolens_training.synthesis.draw import (
 )
 
 SKIN = np.array([0.95, 0.72, 0.6])
+
+WHITE = (255, 255, 255)
 
 
 def limb_mask(rng: Rng, size: Size, quad: Array) -> Array:

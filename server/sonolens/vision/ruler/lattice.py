@@ -86,7 +86,7 @@ def _grown(marks: Marks, origin: Array, step: Array) -> Array:
         slack_px = ALONG_TOLERANCE_PX + 0.2 * np.minimum(np.abs(numbers), 8)
         on = (np.abs(numbers) <= reach) & (along < np.minimum(slack_px, length / 4)) & (across < slack_px + 2)
         distinct = len(set(numbers[on]))
-        if distinct < 2:
+        if distinct < 2 or (reach > 4 and distinct < 3):
             break
         used = 3 if distinct >= LEAST_MARKS_FOR_A_BEND else 2
         weighted = powers[on, :used].T * marks.clarity[on] ** 2

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sonolens.vision.geometry import Array
 
@@ -16,6 +17,9 @@ HALF_PATCH = (12, 8)  # across, down
 PAD_PX = 16
 
 _ROWS, _COLUMNS = np.ogrid[-HALF_PATCH[1] : HALF_PATCH[1] + 1, -HALF_PATCH[0] : HALF_PATCH[0] + 1]
+_NEAR_ROWS, _NEAR_COLUMNS = np.mgrid[-1:2, -2:3].reshape(2, -1)
+_NEAR_PENALTIES = 0.1 * np.hypot(_NEAR_ROWS, _NEAR_COLUMNS)  # to break ties
+_MOMENTS = np.stack(np.broadcast_arrays(1, _COLUMNS, _ROWS), 2).reshape(-1, 3).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Ridges:
         self._background = cv2.morphologyEx(padded, cv2.MORPH_OPEN, np.ones((TALLEST_MARK_PX, 1), np.uint8))
         thin = cv2.subtract(padded, self._background)
         self._ridges = cv2.morphologyEx(thin, cv2.MORPH_TOPHAT, np.ones((1, WIDEST_MARK_PX), np.uint8))
+        self._patches = sliding_window_view(self._ridges, (_ROWS.size, _COLUMNS.size))
 
     def clearest_marks(self) -> Marks:
         ridges = self._ridges
@@ -61,33 +66,32 @@ class Ridges:
         _, firsts = np.unique(points[:, 1] // 3 * 4096 + points[:, 0] // 6, return_index=True)  # a flat dash has many
         points = points[firsts]
         excess = ridges[points[:, 1], points[:, 0]] / (busy[points[:, 1], points[:, 0]] + 3.0)
-        marks = self.measure(points[np.argsort(-excess)[: 2 * MOST_MARKS]] - PAD_PX, reach_px=(0, 0))
+        marks = self.measure(points[np.argsort(-excess)[: 2 * MOST_MARKS]] - PAD_PX, exactly=True)
         _, firsts = np.unique(np.rint(marks.points_px / 2) @ (1, 4096), return_index=True)
         kept = firsts[np.argsort(-marks.clarity[firsts])[:MOST_MARKS]]
         kept = kept[marks.clarity[kept] > 0.25]
         return marks[kept]
 
-    def measure(self, points_px: Array, reach_px: tuple[int, int] = (2, 1)) -> Marks:
+    def measure(self, points_px: Array, exactly: bool = False) -> Marks:
         """The mark at or near each point, however faint."""
         xs, ys = (np.clip(np.rint(points_px), -1, self.size).astype(int) + PAD_PX).T
-        if any(reach_px):
-            down, across = (
-                offsets.ravel() for offsets in np.mgrid[-reach_px[1] : reach_px[1] + 1, -reach_px[0] : reach_px[0] + 1]
-            )
-            best = (self._ridges[ys[:, None] + down, xs[:, None] + across] - 0.1 * np.hypot(down, across)).argmax(1)
-            xs, ys = xs + across[best], ys + down[best]
-        patches = self._ridges[ys[:, None, None] + _ROWS, xs[:, None, None] + _COLUMNS].astype(np.float32)
+        if not exactly:
+            nearby = self._ridges[ys[:, None] + _NEAR_ROWS, xs[:, None] + _NEAR_COLUMNS]
+            best = (nearby - _NEAR_PENALTIES).argmax(1)
+            xs, ys = xs + _NEAR_COLUMNS[best], ys + _NEAR_ROWS[best]
         middle, centre = HALF_PATCH[1], HALF_PATCH[0]
+        patches = self._patches[ys - middle, xs - centre].astype(np.float32)
         contrasts = patches[:, middle, centre]
 
         # The mark is the unbroken run of columns, and of rows, that stay above a share of its peak.
         lit = patches > 0.35 * contrasts[:, None, None]
         columns = _run_through(lit[:, middle - 1 : middle + 2].any(1), centre)
         rows = _run_through(lit[:, :, centre - 1 : centre + 2].any(2), middle)
-        ink = patches * lit * rows[:, :, None] * columns[:, None, :]
-        total = ink.sum((1, 2)) + 1e-3
-        offsets = np.stack([ink.sum(1) @ _COLUMNS[0], ink.sum(2) @ _ROWS[:, 0]], 1) / total[:, None]
-        clutter = (patches[:, :, centre - 4 : centre + 5] * ~_widened(rows)[:, :, None]).max((1, 2), initial=0)
+        ink = patches * (lit & rows[:, :, None] & columns[:, None, :])
+        total, *moments = (ink.reshape(-1, len(_MOMENTS)) @ _MOMENTS).T + np.array([[1e-3], [0], [0]])
+        offsets = (moments / total).T
+        beside = patches[:, :, centre - 4 : centre + 5] * ~_widened(rows)[:, :, None]
+        clutter = beside.max((1, 2), initial=0)
         clutter = np.where(rows.sum(1) > TALLEST_MARK_PX, contrasts, clutter)
         backgrounds = self._background[ys, xs]
         sizes = total / np.maximum(255.0 - backgrounds, 60)

@@ -71,7 +71,7 @@ class RulerWatch:
                 xs = old.ends[:, 0] if old else None
                 columns = (0, 1) if xs is None else (xs.min() - STRIP_MARGIN, xs.max() + STRIP_MARGIN)
                 self._gather(best_ruler(frame, corners_px, aspect, survey.scan_area, reading, columns))
-                self._profile_read = self._gathered and _profile(frame, corners_px, self._gathered)
+                self._profile_read = _profile(frame, corners_px, self._gathered) if self._gathered else None
         convincing = self._gathered and self._gathered.confidence >= LEAST_CONFIDENCE and self._misses < 2
         return self._gathered if convincing else None
 
