@@ -19,8 +19,10 @@ from sonolens_training import cli, loop, samples
 from sonolens_training.checkpoint import Checkpoint
 from sonolens_training.evaluation import cli as evaluation
 from sonolens_training.synthesis import paper
+from sonolens_training.synthesis.crops import augmented_input
 from sonolens_training.synthesis.library import Library
 from sonolens_training.synthesis.looks import Looks
+from sonolens_training.synthesis.phantom import LAYOUTS, phantom
 from sonolens_training.tasks.paper import PaperTask, paper_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning", "ignore:.*axis name")
@@ -80,6 +82,20 @@ def test_synthetic_corners_agree_with_the_shipped_network(data):
     looks, network = Looks(Library(data, "train"), 0), Model(SHIPPED / "screen.onnx", "screen")
     examples = [each for seed in range(60) if (each := looks.example(np.random.default_rng(seed), 256)).ultrasound]
     assert np.median([np.abs(network.run(each.image)[0] - each.corners_px).mean() for each in examples]) < 2
+
+
+@pytest.mark.parametrize("view", LAYOUTS)
+def test_drawn_hearts_agree_with_the_shipped_reader(view):
+    network, said, depth_ratios = Model(SHIPPED / "reader.onnx", "reader"), [], []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        grey, area, depth_cm = phantom(rng, view)
+        picture, rows = augmented_input(rng, grey, area, samples.room((64, 64)), 160, 0.2, mirror=False)
+        scores, _, log_depth_cm, _ = network.run(picture)
+        said.append(network.settings["labels"][scores.argmax()])
+        depth_ratios.append(np.exp(log_depth_cm) / (depth_cm * rows / len(grey)))
+    assert said.count("other" if view == "subcostal" else view) >= 9
+    assert np.median(depth_ratios) == pytest.approx(1, abs=0.12)
 
 
 def test_a_resumed_run_ends_where_an_unbroken_one_does(data, tmp_path, monkeypatch):

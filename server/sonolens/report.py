@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from sonolens.options import Options
 from sonolens.result import Pose, Result, Screen, View, Zoom
 from sonolens.vision.geometry import Array, project
@@ -31,11 +29,10 @@ def _zoom(seen: Observation, from_plane: Array | None) -> Zoom:
         rqz = int(reading.rqz_scores.argmax())
         confidence = round(float(reading.rqz_scores[rqz]), 3)
         return Zoom(rqz=rqz, confidence=confidence, source="content", depth_cm=round(reading.depth_cm, 1))
-    depth_cm = ruler.height_mm * np.ptp(scan_area.main_part[:, 1]) / 10 if scan_area else ruler.range_mm / 10
+    depth_cm = ruler.height_mm * scan_area.height / 10 if scan_area else ruler.range_mm / 10
     scale = None
-    if from_plane is not None and not seen.screen.doubtful:  # wrong corners stretch the image unevenly
-        across, down = ruler.height_mm * np.array([seen.screen.aspect, 1]) / np.diag(from_plane)[:2]
-        scale = round(across, 5), round(down, 5)
+    if from_plane is not None and (size_mm := seen.size_mm):
+        scale = round(size_mm[0] / float(from_plane[0, 0]), 5), round(size_mm[1] / float(from_plane[1, 1]), 5)
     return Zoom(
         rqz=ruler.rqz,
         confidence=round(ruler.confidence * (1 if seen.screen.native else COUNTED_RIGHT_IN_PHOTOS), 3),

@@ -18,7 +18,7 @@ from sonolens.media.photo import encode_jpeg
 from sonolens.media.sources import read_photo
 from sonolens.media.video import VideoWriter, fitted
 from sonolens.pipeline import Pipeline
-from sonolens.result import Result
+from sonolens.result import Result, Zoom
 from sonolens.vision.geometry import size_of
 
 LAG_S = 0.5  # labels follow a change within this, so the frames before a cut may already show what comes next
@@ -42,32 +42,34 @@ COLUMNS = (
 TILE, SHEET_COLUMNS, SHEET_TILES = (240, 180), 8, 96
 
 
+def _same_depth(zoom: Zoom, first: Zoom) -> bool:
+    """A scale that comes or goes ends a clip too: while the zoom is being turned there is none."""
+    if zoom.mm_per_px and first.mm_per_px:
+        return 1 / SCALE_CHANGE < zoom.mm_per_px[1] / first.mm_per_px[1] < SCALE_CHANGE
+    return zoom.mm_per_px == first.mm_per_px and 1 / ESTIMATE_CHANGE < zoom.depth_cm / first.depth_cm < ESTIMATE_CHANGE
+
+
 class Clip:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._video: VideoWriter | None = None
         self._held: deque[Result] = deque()
         self._view: str | None = None
-        self._depths: dict[str, float] = {}  # the first of each source
+        self._first_zoom: Zoom | None = None
         self._zooms: Counter[tuple[str, int]] = Counter()
         self._row: dict[str, Any] = {"frames": 0}
 
     def accepts(self, result: Result) -> bool:
-        if not (result.view and result.zoom and self._held):
+        if not (result.view and result.zoom and self._first_zoom):
             return not self._held
-        label, zoom, last = result.view.label, result.zoom, self._held[-1]
-        depth = zoom.mm_per_px[1] if zoom.mm_per_px else zoom.depth_cm
-        tolerance = SCALE_CHANGE if zoom.mm_per_px else ESTIMATE_CHANGE
-        same_depth = 1 / tolerance < depth / self._depths.get(zoom.source, depth) < tolerance
+        label, last, same_depth = result.view.label, self._held[-1], _same_depth(result.zoom, self._first_zoom)
         same_view = None in (label, self._view) or label == self._view
         return same_depth and same_view and (result.width, result.height) == (last.width, last.height)
 
     def add(self, result: Result) -> None:
         if result.view and result.zoom:
             self._view = self._view or result.view.label
-            self._depths.setdefault(
-                result.zoom.source, result.zoom.mm_per_px[1] if result.zoom.mm_per_px else result.zoom.depth_cm
-            )
+            self._first_zoom = self._first_zoom or result.zoom
         self._held.append(result)
         while (result.time_s or 0) - (self._held[0].time_s or 0) > LAG_S:
             self._write(self._held.popleft())
@@ -81,11 +83,7 @@ class Clip:
         self._video.write(result.image, result.time_s - self._row["start_s"])
         self._zooms[result.zoom.source, result.zoom.rqz] += 1
         self._row |= {"end_s": result.time_s, "frames": self._row["frames"] + 1}
-        if result.zoom.mm_per_px or not self._row.get("mm_per_px"):
-            self._row |= {
-                "depth_cm": result.zoom.depth_cm,
-                "mm_per_px": result.zoom.mm_per_px and result.zoom.mm_per_px[1],
-            }
+        self._row |= {"depth_cm": result.zoom.depth_cm, "mm_per_px": result.zoom.mm_per_px and result.zoom.mm_per_px[1]}
 
     def finish(self, at_a_change: bool) -> list[dict[str, Any]]:
         """Its manifest row, or nothing if it was too short to keep."""

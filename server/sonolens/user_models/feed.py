@@ -65,7 +65,7 @@ class Lane:
             return
 
         to_plane = np.linalg.inv(picture.from_plane) @ unit_to_image(size_of(picture.image))
-        scan_mm2 = seen.ruler.height_mm**2 * seen.screen.aspect * float(np.linalg.det(to_plane)) if seen.ruler else None
+        scan_mm2 = float(np.prod(seen.size_mm) * np.linalg.det(to_plane)) if seen.size_mm else None
         slot = self._slot
 
         def run() -> None:

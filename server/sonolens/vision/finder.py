@@ -18,6 +18,7 @@ SURE_LOGIT = 3.5
 UPRIGHT_BIAS = np.array([1.5, 0, 0, 0])  # most cameras know which way is up
 PLAINLY_UPRIGHT = 3.0
 DOUBTFUL_ERROR = 0.017  # of the diagonal, expected or between looks
+HIDDEN_CORNER_RATIO = 2.5  # of one corner's expected error to the others'
 LEAST_BLOB_CELLS = 6
 SCREEN_SPAN_IN_SCANS = 3.6  # a wide look this many scan areas across holds the screen around one
 TILE_SHARE = 0.58  # of the frame's long side
@@ -89,7 +90,9 @@ class Finder:
     def finished(self, frame: Frame, sighting: Sighting, glance: Look | None = None) -> Sighting:
         """Upright, and on the display's edges."""
         sighting = self._upright(frame, sighting, glance)
-        corners_px, clear_sides = snap_to_edges(frame, sighting.corners_px, float(sighting.look.errors.mean()))
+        error = float(sighting.look.errors.mean())
+        snapped = (snap_to_edges(frame, guess_px, error) for guess_px in _guesses(sighting))
+        corners_px, clear_sides = max(snapped, key=lambda each: each[1])
         if not could_be_a_display(corners_px):
             return sighting
         return replace(sighting, corners_px=corners_px, clear_sides=clear_sides)
@@ -137,6 +140,17 @@ class Finder:
             ):
                 best = other
         return best
+
+
+def _guesses(sighting: Sighting) -> Iterator[Array]:
+    """A hand over one corner pulls it inwards, so that corner is also tried where the other three would put it."""
+    corners_px, errors = sighting.corners_px, sighting.look.errors
+    yield corners_px
+    worst = int(errors.argmax())
+    if errors[worst] > max(DOUBTFUL_ERROR, HIDDEN_CORNER_RATIO * np.median(errors)):
+        completed_px = corners_px.copy()
+        completed_px[worst] = corners_px[worst - 1] + corners_px[worst - 3] - corners_px[worst - 2]
+        yield completed_px
 
 
 def _hugs(quad: Array, bounds: Array) -> bool:

@@ -10,7 +10,8 @@ from sonolens.vision.hold import Hold, sized_like
 from sonolens.vision.observation import Miss, Observation
 from sonolens.vision.observer import Observer
 
-SEARCH_EVERY_S = (0.4, 1.0)  # thoroughly; a frame in between gets one wide look, if it shows anything new
+SEARCH_EVERY_S = (0.4, 1.0)  # thoroughly; a frame in between gets one wide look
+GLANCE_EVERY_S = 0.09  # while frames look alike: they may still be coming into focus
 
 
 class Follower:
@@ -19,7 +20,8 @@ class Follower:
         self._hold: Hold | None = None
         self._last_seen: Observation | None = None  # outlives a miss, so that the size does too
         self._last_miss = Miss(set())
-        self._searching, self._without_a_screen = Cadence(*SEARCH_EVERY_S), Familiar(1)
+        self._searching, self._glancing = Cadence(*SEARCH_EVERY_S), Cadence(GLANCE_EVERY_S)
+        self._without_a_screen = Familiar(1)
 
     def observe(
         self, frame: Frame, time_s: float, corners_px: Array | None = None, native: bool = False
@@ -43,8 +45,9 @@ class Follower:
         thorough, thumbnail = self._searching.due(time_s) or self._hold is not None, thumbnail_of(frame, frame.bounds)
         if thorough:
             self._searching.done(time_s)
-        elif self._last_miss.hopeless and self._without_a_screen.holds(thumbnail):
+        elif self._last_miss.hopeless and not self._glancing.due(time_s) and self._without_a_screen.holds(thumbnail):
             return self._last_miss
+        self._glancing.done(time_s)
         self._without_a_screen.add(thumbnail)
         again = None if last_px is None else self._observer.near(frame, last_px)
         return again or self._observer.search(frame, thorough)

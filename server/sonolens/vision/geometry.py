@@ -76,6 +76,13 @@ def overlap(first: Array, second: Array) -> float:
     return shared / max(area(first), 1e-9)
 
 
+def intersection(first: Array, second: Array) -> Array:
+    """Of two convex outlines; the first, should they barely meet."""
+    hulls = [cv2.convexHull(points.astype(np.float32)) for points in (first, second)]
+    shared_area, shared = cv2.intersectConvexConvex(hulls[0], hulls[1])
+    return shared[:, 0].astype(float) if shared_area > 0.3 * cv2.contourArea(first.astype(np.float32)) else first
+
+
 def paint(grey: Array, polygon: Array, level: int) -> Array:
     return cv2.fillPoly(grey, [np.rint(polygon * 16).astype(np.int32)], (level,), shift=4)
 

@@ -35,6 +35,13 @@ class Observation:
     ruler: Ruler | None
 
     @property
+    def size_mm(self) -> tuple[float, float] | None:
+        """The display's width and height in the patient. Wrong corners stretch it unevenly, so in doubt it has none."""
+        if self.ruler is None or self.screen.doubtful:
+            return None
+        return self.ruler.height_mm * self.screen.aspect, self.ruler.height_mm
+
+    @property
     def hints(self) -> set[Hint]:
         screen, hints = self.screen, set(self.survey.hints)
         if not screen.native:

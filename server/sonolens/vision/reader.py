@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from sonolens.vision.frame import Frame, halved
-from sonolens.vision.geometry import Array
+from sonolens.vision.geometry import UNIT_QUAD, Array, intersection
 from sonolens.vision.layout import reader_input, reader_matrix
 from sonolens.vision.model import Model
 from sonolens.vision.plane import TO_GRID, to_plane
@@ -17,6 +17,8 @@ HEADS = ("view", "rqz", "depth", "ultrasound")  # in the order of the model's ou
 DEFAULT_LABEL_THRESHOLD = 0.8
 KEPT_LABEL_THRESHOLD = 0.5  # on a stream, a label outlasts the phases of a heartbeat in which it is less plain
 NEW_READING_WEIGHT = 0.55
+SURE_SCORE = 0.95  # below it a photo is read again, trimmed, so that the label depends less on the traced outline
+TRIMS = np.array([[0.08, 0.05], [0.08, 0.1]])  # left and top, then right and bottom
 
 
 def softmax(logits: Array) -> Array:
@@ -33,9 +35,15 @@ class Reading:
     ultrasound_logit: float
 
 
-def scan_crop(frame: Frame, corners_px: Array, survey: Survey, side_px: int) -> tuple[Array, Array]:
+def _trimmed(part: Array) -> Array:
+    low, extent = part.min(0), np.ptp(part, axis=0)
+    return intersection(part, low + extent * (TRIMS[0] + UNIT_QUAD * (1 - TRIMS.sum(0))))
+
+
+def scan_crop(frame: Frame, corners_px: Array, survey: Survey, side_px: int, trim: bool = False) -> tuple[Array, Array]:
     """The scan area in grey with its veil removed, as the reader is to see it, and its outline on the plane."""
     part = survey.scan_area.main_part if survey.scan_area else MIDDLE
+    part = _trimmed(part) if trim else part
     doubled = reader_matrix(part, 2 * side_px) @ to_plane(corners_px)
     crop = halved(frame.warp_grey(doubled, (2 * side_px, 2 * side_px)))
     if survey.light is None:
@@ -64,11 +72,14 @@ class Reader:
 
     def read(self, frame: Frame, corners_px: Array, survey: Survey, earlier: Reading | None = None) -> Reading:
         """With `earlier`, the answer is averaged over time."""
-        outputs = {
-            model: model.run(reader_input(*scan_crop(frame, corners_px, survey, model.settings["input_px"])))
-            for model in set(self._models)
-        }
+
+        def run(model: Model, trim: bool = False) -> list[Array]:
+            return model.run(reader_input(*scan_crop(frame, corners_px, survey, model.settings["input_px"], trim)))
+
+        outputs = {model: run(model) for model in set(self._models)}
         view, rqz, log_depth_cm, ultrasound = (outputs[model][head] for head, model in enumerate(self._models))
+        if earlier is None and softmax(view / self._view_temperature).max() < SURE_SCORE:
+            view = (view + run(self._models[0], trim=True)[0]) / 2
         scores, rqz_scores = softmax(view / self._view_temperature), softmax(rqz / self._rqz_temperature)
         depth_cm, threshold = float(np.exp(log_depth_cm)), self._threshold
         if earlier:

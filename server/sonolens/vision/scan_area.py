@@ -35,6 +35,11 @@ class ScanArea:
     def main_part(self) -> Array:
         return self.cores[0]
 
+    @functools.cached_property
+    def height(self) -> float:
+        """Of the main part, as a share of the display's."""
+        return float(np.ptp(self.main_part[:, 1]))
+
     def mask(self, to_image: Array, size: Size, with_margin: bool = True) -> Array:
         return functools.reduce(
             cv2.max, (fill(project(to_image, part), size) for part in (self.parts if with_margin else self.cores))

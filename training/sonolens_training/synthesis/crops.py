@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from sonolens.vision.geometry import Array, fill, outline, project
+from sonolens.vision.geometry import Array, fill, intersection, outline, project, size_of
 from sonolens.vision.layout import reader_input, reader_matrix
 from sonolens_training.synthesis.draw import (
     Rng,
@@ -18,13 +18,6 @@ from sonolens_training.synthesis.draw import (
     toned,
 )
 from sonolens_training.synthesis.tissue import fan_outline, idle_scan, spectral_trace
-
-
-def intersection(first: Array, second: Array) -> Array:
-    """Of two convex outlines; the first, should they barely meet."""
-    hulls = [cv2.convexHull(points.astype(np.float32)) for points in (first, second)]
-    shared_area, shared = cv2.intersectConvexConvex(hulls[0], hulls[1])
-    return shared[:, 0].astype(float) if shared_area > 0.3 * cv2.contourArea(first.astype(np.float32)) else first
 
 
 def reshaped_area(rng: Rng, area: Array, strength: float) -> Array:
@@ -83,8 +76,11 @@ def augmented_input(
     doubled = cv2.warpAffine(grey, (reader_matrix(area, 2 * side_px) @ turn)[:2], (2 * side_px, 2 * side_px))
     crop = cv2.resize(doubled, (side_px, side_px))
     if chance(rng, 0.4 * strength):  # another patient's anatomy
-        grid = np.indices((side_px, side_px), np.float32)[::-1]
-        xs, ys = (axis + smooth_noise(rng, 4, (side_px, side_px)) * np.float32(side_px / 45) for axis in grid)
+        grid, reach_px = (
+            np.indices((side_px, side_px), np.float32)[::-1],
+            np.float32(side_px * rng.uniform(0.015, 0.035)),
+        )
+        xs, ys = (axis + smooth_noise(rng, 4, (side_px, side_px)) * reach_px for axis in grid)
         crop = cv2.remap(crop, xs, ys, cv2.INTER_LINEAR)
     return reader_input(spoiled(rng, crop, room), area), float(np.ptp(area[:, 1]))
 
@@ -108,3 +104,26 @@ def unknown_mode(rng: Rng, grey: Array) -> tuple[Array, Array]:
         trace[:70] = 0
         trace[:70, 80:176] = cv2.resize(grey, (96, 70))
     return trace, outline(size)
+
+
+def mirrored_outwards(grey: Array, area: Array) -> Array:
+    """The scan with all that is outside its area replaced by the tissue inside, mirrored at the rim."""
+    outside = cv2.dilate(~fill(area, size_of(grey)), np.ones((7, 7), np.uint8))
+    if outside.all():
+        return grey
+    nearest: Array = cv2.distanceTransformWithLabels(outside, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)[1]
+    ys, xs = (
+        2 * inside[nearest - 1] - own
+        for inside, own in zip(np.nonzero(outside == 0), np.indices(grey.shape), strict=True)
+    )
+    return cv2.remap(grey, xs.astype(np.float32), ys.astype(np.float32), cv2.INTER_NEAREST)
+
+
+def reaimed(rng: Rng, extended: Array, area: Array) -> tuple[Array, float]:
+    """The tissue moved under its outline, as by another hand and depth setting; and how much it was enlarged."""
+    zoom, extent = float(np.exp(rng.normal(-0.04, 0.13))), np.ptp(area, axis=0)
+    pivot = area.min(0) + extent * (0.5, 0.3)
+    moving = cv2.getRotationMatrix2D(pivot.tolist(), rng.normal(0, 9), zoom)
+    moving[:, 2] += rng.normal(0, 0.04, 2) * extent
+    moved = cv2.warpAffine(extended, moving, size_of(extended), borderMode=cv2.BORDER_REFLECT)
+    return moved & fill(area, size_of(extended)), zoom

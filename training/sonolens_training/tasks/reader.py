@@ -1,5 +1,6 @@
 """Training the reader on labelled scans."""
 
+import dataclasses
 import functools
 from collections import Counter
 from collections.abc import Sequence
@@ -15,10 +16,11 @@ from sonolens.vision.geometry import Array, outline, size_of
 from sonolens.vision.layout import reader_input
 from sonolens_training.data import Background, Scan, small_picture
 from sonolens_training.loop import Batch, weighted_mean
-from sonolens_training.networks.reader import ReaderOutputs
+from sonolens_training.networks.reader import RQZ_LEVELS, ReaderOutputs
 from sonolens_training.photographer import Crop, Photographer
-from sonolens_training.synthesis.crops import augmented_input, unknown_mode
+from sonolens_training.synthesis.crops import augmented_input, mirrored_outwards, reaimed, unknown_mode
 from sonolens_training.synthesis.draw import Rng, chance, pick, random_crop, to_bytes, toned
+from sonolens_training.synthesis.phantom import phantom
 from sonolens_training.synthesis.tissue import stored_outline
 
 INPUT_PX = 160
@@ -28,13 +30,21 @@ VIEWS = [*CARDIAC_VIEWS, "fetal_head", "fetal_abdomen", "fetal_femur", "fetal_th
 UNLABELLED = {"cardiac", "a5c"}  # a heart in no stated view, or a hair from a4c: neither a class nor `other`
 NOT_ULTRASOUND_SHARE, UNKNOWN_MODE_SHARE = 0.06, 0.035
 PHOTOGRAPHED_SHARE = 0.28  # of the examples: these pass through the product's own finding and restoring
-PHOTOS_KEPT = 7000
+PHOTOS_KEPT = 10_000
+REAIMED_SHARE = 0.35
+# Of each class, more where patients are few. Subcostal views stand in for `other`.
+DRAWN_SHARES = {"psax": 0.4, "plax": 0.25, "a3c": 0.2, "a2c": 0.15, "a4c": 0.15, "subcostal": 0.07}
 NO_LABEL = -100  # cross_entropy leaves these out
 
 
 @functools.cache
 def small_grey(path: Path) -> Array:
     return cv2.cvtColor(small_picture(path), cv2.COLOR_RGB2GRAY)
+
+
+@functools.cache
+def extended_grey(path: Path) -> Array:
+    return mirrored_outwards(small_grey(path), stored_outline(path))
 
 
 def is_labelled(scan: Scan, labels: Sequence[str]) -> bool:
@@ -129,12 +139,27 @@ class ReaderTask:
             grey = random_crop(rng, small_grey(pick(rng, pick(rng, self._backgrounds))), (256, 256))
         elif shown is None:
             grey, area = unknown_mode(rng, grey)
+        else:
+            grey, area, shown = self._varied(rng, shown)
         strength = pick(rng, [0.2, 1.0, 1.0, 1.4])
         # Few laboratories show the heart mirrored, and a user's own classes may be left and right.
         mirror = chance(rng, 0.15 if scan.view in CARDIAC_VIEWS else 0.5 if self._labels == VIEWS else 0)
         room = small_picture(pick(rng, self._backgrounds[0])) if self._backgrounds else to_bytes(rng.random((6, 6, 3)))
         picture, rows = augmented_input(rng, grey, area, room, INPUT_PX, strength, mirror)
         return self._example(picture, shown, ((shown and shown.depth_cm) or 0.0) * rows / len(grey), ultrasound)
+
+    def _varied(self, rng: Rng, scan: Scan) -> tuple[Array, Array, Scan]:
+        """The scan as it is, aimed differently, or a drawn heart of its class; with the labels that still hold."""
+        view = scan.view if scan.view in self._labels else "subcostal"
+        if self._labels == VIEWS and chance(rng, DRAWN_SHARES.get(view, 0)):
+            grey, area, depth_cm = phantom(rng, view)
+            rqz = min(int(depth_cm // 5) + 1, RQZ_LEVELS - 1)  # a sector's ruler starts at zero
+            return grey, area, dataclasses.replace(scan, view=view, rqz=rqz, depth_cm=depth_cm)
+        area = stored_outline(scan.path)
+        if not chance(rng, REAIMED_SHARE):
+            return small_grey(scan.path), area, scan
+        grey, zoom = reaimed(rng, extended_grey(scan.path), area)
+        return grey, area, dataclasses.replace(scan, rqz=None, depth_cm=scan.depth_cm and scan.depth_cm / zoom)
 
     def losses(self, outputs: ReaderOutputs, batch: Batch) -> dict[str, Tensor]:
         view = functional.cross_entropy(outputs.view, batch["view"], reduction="none", label_smoothing=0.05)
