@@ -20,7 +20,7 @@ from sonolens_training.synthesis.draw import to_bytes
 from sonolens_training.synthesis.tissue import stored_outline
 from sonolens_training.tasks.reader import INPUT_PX, NO_LABEL, OTHER, ReaderTask, is_labelled, label_of, small_grey
 
-MOST_WRONG = 0.02  # of the labels given, with every class weighing the same
+MOST_WRONG = 0.015  # of the labels given, with every class weighing the same; a margin below the 2% allowed
 THRESHOLDS = np.arange(0.5, 0.951, 0.01)
 TEMPERATURES = np.geomspace(0.3, 4, 60)
 MOST_SCORED_PER_VIEW = 70  # in each fold

@@ -7,7 +7,7 @@ from sonolens.vision.reader import Reading
 from sonolens.vision.survey import Survey
 
 LEGIBLE_SIDE_PX = 200  # the square root of the display's area
-VETO_FROM, MOST_VETO = -2.5, 5.0
+VETO_FROM, MOST_VETO = -3.5, 5.0
 
 
 def joint_logit(presence_logit: float, corners_px: Array, survey: Survey, reading: Reading) -> float:

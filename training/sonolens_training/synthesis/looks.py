@@ -6,10 +6,21 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from sonolens.vision.geometry import Array, Size, area, homography, outline, overlap, project, resizing, size_of
+from sonolens.vision.geometry import (
+    UNIT_QUAD,
+    Array,
+    Size,
+    area,
+    homography,
+    outline,
+    overlap,
+    project,
+    resizing,
+    size_of,
+)
 from sonolens.vision.layout import MAP_STRIDE, UNSEEN_GREY, close_look_quad
 from sonolens_training.synthesis import camera, paper
-from sonolens_training.synthesis.draw import COOL_TINT, Rng, chance, pick, toned
+from sonolens_training.synthesis.draw import COOL_TINT, Rng, chance, pick, scribble, toned
 from sonolens_training.synthesis.interface import Display
 from sonolens_training.synthesis.library import Library
 from sonolens_training.synthesis.monitor import draw_monitor, posed_quad
@@ -19,6 +30,9 @@ CANVAS = (CANVAS_PX, CANVAS_PX)
 CENTRE = (CANVAS_PX - 1) / 2
 DISPLAY_PX = 448
 DISPLAYS_KEPT = 4000  # drawing a display costs more than photographing it
+# Without backdrops, a monitor before anything framed passes for a window on a desktop. With them alone,
+# repeated looks creep inwards over a display's black parts.
+BACKDROP_SHARE, OUTSET_SHARE, IDLE_MARGINS_SHARE = 0.15, 0.2, 0.14
 FRAME_SHAPES = [1, 3 / 4, 3 / 4, 2 / 3, 9 / 16, 9 / 16]
 
 
@@ -54,6 +68,35 @@ def close_placement(rng: Rng) -> tuple[Array, Array]:
     quad = (close_look_quad(CANVAS_PX) - CENTRE) * (1 + roughness * np.clip(rng.normal(0, 0.14, 2), -0.3, 0.3))
     quad += roughness * CANVAS_PX * (np.clip(rng.normal(0, 0.03, (4, 2)), -0.065, 0.065) + rng.normal(0, 0.03, 2))
     return quad + CENTRE, np.full(2, CANVAS_PX)
+
+
+def inset(rng: Rng, quad: Array) -> Array:
+    """A quad within `quad`, turned its own way. Some of its sides nearly line up with the outer ones."""
+    gaps = rng.uniform(0.03, 0.32, (2, 2)) * [[1, 0.6]] * np.maximum(rng.random((2, 2)) < 0.6, 0.12)
+    box = gaps[0] + UNIT_QUAD * (1 - gaps.sum(0)) + rng.normal(0, 0.025 * rng.random(), (4, 2))
+    return project(homography(UNIT_QUAD, quad), box)
+
+
+def outset(rng: Rng, quad: Array) -> Array:
+    """The display, when `quad` is a guess that has lost some of its sides."""
+    gaps = rng.uniform(0, 0.28, (2, 2)) * (rng.random((2, 2)) < 0.5)
+    box = UNIT_QUAD * (1 + gaps.sum(0)) - gaps[0] + rng.normal(0, 0.02 * rng.random(), (4, 2))
+    return project(homography(UNIT_QUAD, quad), box)
+
+
+def with_idle_margins(rng: Rng, display: Display) -> Display:
+    """Many scanners leave much of the display black, for panels that are not in use."""
+    height, width = display.image.shape[:2]
+    shares = rng.uniform(0.1, 0.4, 4) * (rng.random(4) < (0.1, 0.6, 0.5, 0.7))
+    top, bottom, left, right = (shares * (height, height, width, width)).astype(int)
+
+    def padded(layer: Array) -> Array:
+        return cv2.resize(cv2.copyMakeBorder(layer, top, bottom, left, right, cv2.BORDER_CONSTANT), (width, height))
+
+    image = padded(display.image)
+    for x, y in rng.uniform(0, (0.9, 1), (int(rng.integers(4)), 2)):
+        scribble(rng, image, x * width, (0.97 if y > 0.3 else 0.05) * height, int(rng.integers(2, 9)), 5)
+    return Display(image, None if display.scan_mask is None else padded(display.scan_mask))
 
 
 def seen_mask(rng: Rng, half: Array, close: bool) -> Array:
@@ -111,13 +154,25 @@ class Looks:
                 return room
         return draw_monitor(rng, room, display.image, neighbour, room)[0]
 
+    def _add_backdrop(self, rng: Rng, room: Array, quad: Array) -> tuple[Array, Array]:
+        """Move the display inside `quad`, which becomes a window or a picture behind it, or a guess gone astray."""
+        if chance(rng, 0.7):
+            view = cv2.convertScaleAbs(self._library.room(rng, CANVAS, 0.2), alpha=0.85, beta=25)
+            room = draw_monitor(rng, room, view, quad, room, 0.3)[0]
+        return room, inset(rng, quad)
+
     def example(self, rng: Rng, side_px: int) -> Example:
         ultrasound, close = chance(rng, 0.65), chance(rng, 0.65)
         display = self._random_display(rng, ultrasound)
+        display = with_idle_margins(rng, display) if ultrasound and chance(rng, IDLE_MARGINS_SHARE) else display
         drawn = ultrasound or chance(rng, 0.6)
         quad, half = close_placement(rng) if close else wide_placement(rng, display.aspect)
         scene, reflected, style = self._room(rng), self._library.room(rng, CANVAS, 0.25), rng.random()
         veil, covered = np.zeros((8, 8, 3), np.uint8), np.zeros(CANVAS, np.uint8)
+        if drawn and style >= 0.19 and chance(rng, BACKDROP_SHARE):
+            scene, quad = self._add_backdrop(rng, scene, quad)
+        elif close and chance(rng, OUTSET_SHARE):
+            quad = outset(rng, quad)
 
         if drawn and style < 0.07:  # a screenshot: its own screen, with nothing around it
             extent = np.minimum([display.aspect, 1 / display.aspect], 1) * CANVAS_PX

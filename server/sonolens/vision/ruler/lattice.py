@@ -36,6 +36,13 @@ class Lattice:
         return slice(int(self.present.argmax()), len(self.present) - int(self.present[::-1].argmax()))
 
     @property
+    def trusted(self) -> tuple[Array, Array]:
+        """The sites to take sizes from: the clear ones; failing that also those between, beside numerals or tissue."""
+        between = np.zeros_like(self.present)
+        between[self.clear_stretch] = True
+        return self.present, between & ~self.marks.plainly_empty
+
+    @property
     def upright(self) -> bool:
         return bool(abs(self.step_px[0]) < 0.06 * self.step_px[1])
 

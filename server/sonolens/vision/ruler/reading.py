@@ -20,6 +20,7 @@ MARGIN = 0.012  # read past the corners, whose error would lose the outermost ma
 LARGEST_STEP = 1.8  # a mark may be one pixel high
 LEAST_COVER = 0.45  # of the scan area's height
 DEPTH_SPREADS = {"known": 0.13, "other": 0.3}  # of the tissue's estimate, in a view that the reader knows or not
+TRACE_TOP, TRACE_ASPECT = 1 / 3, 1.8
 LEAST_CONFIDENCE = 0.9
 
 
@@ -49,6 +50,12 @@ def _evidence(lattice: Lattice, cover: float) -> float:
     )
 
 
+def _is_a_trace(scan_area: ScanArea, aspect: float) -> bool:
+    """M-mode and spectral Doppler lie wide and low, under a small scan. Their axes are not that scan's scale."""
+    part = scan_area.main_part
+    return bool(part[:, 1].min() > TRACE_TOP and np.ptp(part[:, 0]) * aspect > TRACE_ASPECT * scan_area.height)
+
+
 def best_ruler(
     frame: Frame,
     corners_px: Array,
@@ -59,7 +66,7 @@ def best_ruler(
 ) -> Ruler | None:
     """The likeliest ruler between `columns`, however unlikely."""
     seen_height_px = float(side_lengths(corners_px)[1::2].mean()) * frame.scale
-    if seen_height_px < LEAST_HEIGHT_PX:
+    if seen_height_px < LEAST_HEIGHT_PX or (scan_area and _is_a_trace(scan_area, aspect)):
         return None
     height_px = round(np.clip(seen_height_px, *HEIGHTS_PX))
     whole_px = np.array([round(height_px * aspect), height_px])

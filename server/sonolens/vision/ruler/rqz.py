@@ -18,9 +18,7 @@ def _one_long_mark(lattice: Lattice, unit_mm: float) -> int | None:
     """The number of a site that holds a 5 cm mark, if the ruler draws such."""
     sizes, per_cm = lattice.marks.sizes, max(1, round(10 / unit_mm))
     first = (stands_out(sizes, lattice.present, per_cm) if per_cm > 1 else 0) or 0
-    among_the_clear = np.zeros(len(sizes), bool)
-    among_the_clear[lattice.clear_stretch] = True  # a long mark on bright tissue is large, but not clear
-    for known in (lattice.present, among_the_clear) if unit_mm <= 10 else ():
+    for known in lattice.trusted if unit_mm <= 10 else ():
         phase = stands_out(sizes[first::per_cm], known[first::per_cm], 5)
         if phase is not None:
             return first + phase * per_cm
@@ -47,12 +45,12 @@ def count_rqz(lattice: Lattice, unit_mm: float, scan_px: Rows, display_px: Rows)
     def within(top_px: float, foot_px: float) -> Array:
         return np.asarray((rows_px > top_px) & (rows_px < foot_px))
 
-    clear = lattice.clear_stretch
-    between = (numbers >= clear.start) & (numbers < clear.stop) & ~marks.plainly_empty[sites]
-    long_size = np.median(marks.sizes[sites[between]])
+    clear, between = (on_lattice & known[sites] for known in lattice.trusted)
+    long_size = np.median(marks.sizes[sites[clear if clear.any() else between]])
     as_long = on_lattice & (np.abs(np.log(marks.sizes[sites] / long_size + 1e-3)) < SAME_SIZE)
     half_step_px, (possible_top_px, possible_foot_px) = lattice.step_px[1] / 2, lattice.possible_rows_px
-    in_tissue = ~on_lattice & within(*scan_px) & within(possible_top_px + half_step_px, possible_foot_px - half_step_px)
+    beyond = ~on_lattice & within(possible_top_px + half_step_px, possible_foot_px - half_step_px)
+    in_tissue = (between | beyond) & within(*scan_px)
     on_an_edge = (np.abs(numbers - sites) <= 1) & ~within(display_px[0] + EDGE_PX, display_px[1] - EDGE_PX)
-    shown = (between | as_long | in_tissue | on_an_edge) & within(display_px[0] - 1, display_px[1] + 1)
+    shown = (clear | as_long | in_tissue | on_an_edge) & within(display_px[0] - 1, display_px[1])
     return min(int(shown.sum()), MOST_RQZ)

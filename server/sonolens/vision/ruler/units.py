@@ -1,5 +1,7 @@
 """What a lattice's step means, from the pattern of its long and short marks and from the tissue's own depth."""
 
+import itertools
+
 import numpy as np
 
 from sonolens.vision.geometry import Array
@@ -18,6 +20,7 @@ HALVES_WHOLES_AND_FIVES = np.array([0.001, 0.0002, 0.0002, 0.998, 0.0002, 0.0002
 STRAY_SHARE, STRAY_SPREAD = 0.03, 0.6  # now and then the tissue's estimate is off by half, or double
 LONGER = 1.5  # a long mark's size over its lesser neighbours'
 ALONE = 1.3  # and by this much more if it is the only one
+AS_PLAIN = 1.25
 PLAUSIBLE_DEPTHS_MM = (10, 400)
 
 
@@ -35,11 +38,19 @@ def stands_out(sizes: Array, known: Array, period: int) -> int | None:
 
 def rhythm(lattice: Lattice) -> int:
     """How many steps lie between longer marks; 1 if no rhythm shows."""
-    for period in (2, 5, 4, 10):
-        phase = stands_out(lattice.marks.sizes, lattice.present, period)
-        if phase is not None and lattice.present[phase::period].sum() >= 2:
-            sparser = period == 2 and len(lattice.present) < 5
-            return 1 if sparser else period
+    sizes = lattice.marks.sizes
+    for known, period in itertools.product(lattice.trusted, (2, 5, 4, 10)):
+        phase = stands_out(sizes, known, period)
+        if phase is None or known[phase::period].sum() < 2:
+            continue
+        # Every second mark of a rhythm of four, or every fifth of ten, is long only half the time.
+        halves = [known & (np.arange(len(sizes)) % (2 * period) == first) for first in (phase, phase + period)]
+        if all(half.any() for half in halves):
+            plain = np.median(sizes[known & ~halves[0] & ~halves[1]])
+            shorter, longer = sorted(float(np.median(sizes[half])) for half in halves)
+            if 2 * period in UNIT_SHARES and shorter < AS_PLAIN * plain and longer > LONGER * shorter:
+                return 2 * period
+        return 1 if period == 2 and len(sizes) < 5 else period
     return 1
 
 
