@@ -17,6 +17,9 @@ HEADS = ("view", "rqz", "depth", "ultrasound")  # in the order of the model's ou
 DEFAULT_LABEL_THRESHOLD = 0.8
 KEPT_LABEL_THRESHOLD = 0.5  # on a stream, a label outlasts the phases of a heartbeat in which it is less plain
 NEW_READING_WEIGHT = 0.55
+MOST_RQZ = 4
+DEPTH_ERRORS = np.exp([-0.2, -0.08, 0, 0.08, 0.2])  # equally likely ratios of the true depth to the estimate
+RULER_STARTS = np.array([1, 1, 1, 1, 0.125, 0.375, 0.625, 0.875])  # in 5 cm steps past the mark above the scan
 SURE_SCORE = 0.95  # below it a photo is read again, trimmed, so that the label depends less on the traced outline
 TRIMS = np.array([[0.08, 0.05], [0.08, 0.1]])  # left and top, then right and bottom
 
@@ -24,6 +27,12 @@ TRIMS = np.array([[0.08, 0.05], [0.08, 0.1]])  # left and top, then right and bo
 def softmax(logits: Array) -> Array:
     powers = np.exp(logits.astype(float) - logits.max())
     return np.asarray(powers / powers.sum())
+
+
+def rqz_from_depth(depth_cm: float) -> Array:
+    """The chance of each RQZ on an unknown scanner, whose ruler starts at zero or, when zoomed, anywhere."""
+    counts = np.floor(depth_cm * DEPTH_ERRORS[:, None] / 5 + RULER_STARTS).clip(0, MOST_RQZ).astype(int)
+    return np.bincount(counts.ravel(), minlength=MOST_RQZ + 1) / counts.size
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +74,7 @@ class Reader:
             next(model for model in models if head not in model.settings.get("untaught_heads", ())) for head in HEADS
         ]
         view, rqz = (model.settings for model in self._models[:2])
+        self._rqz_is_shipped = self._models[1] is models[-1]
         self.labels: list[str] = view["labels"]
         self._view_temperature: float = view.get("view_temperature", 1.0)
         self._rqz_temperature: float = rqz.get("rqz_temperature", 1.0)
@@ -82,6 +92,8 @@ class Reader:
             view = (view + run(self._models[0], trim=True)[0]) / 2
         scores, rqz_scores = softmax(view / self._view_temperature), softmax(rqz / self._rqz_temperature)
         depth_cm, threshold = float(np.exp(log_depth_cm)), self._threshold
+        if self._rqz_is_shipped:  # it learned one make's habits, where a user's own knows the scanner in use
+            rqz_scores = (rqz_scores + rqz_from_depth(depth_cm)) / 2
         if earlier:
             kept = 1 - NEW_READING_WEIGHT
             scores = scores + kept * (np.array(list(earlier.scores.values())) - scores)

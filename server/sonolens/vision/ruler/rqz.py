@@ -3,11 +3,11 @@
 import numpy as np
 
 from sonolens.vision.geometry import Array
+from sonolens.vision.reader import MOST_RQZ
 from sonolens.vision.ruler.lattice import Lattice
 from sonolens.vision.ruler.units import stands_out
 
 Rows = tuple[float, float]  # top and foot
-MOST_RQZ = 4
 MARK_MM = 50
 EDGE_PX = 5  # a mark this near the display's edge is lost against the bezel
 AT_THE_SCANS_TOP = 0.04  # of the display's height
