@@ -45,6 +45,9 @@ class FrameHeader(BaseModel):
         return self.window and Window(*self.window[:4], self.window[4:])
 
 
+HEADER_FIELDS = frozenset(FrameHeader.model_fields)
+
+
 class Session(Peer):
     def __init__(self, context: Context) -> None:
         context.admit_session()
@@ -85,9 +88,7 @@ class Session(Peer):
             fields, image = unpack(message)
             number = fields.get("frame")
             header = validated(FrameHeader, fields)
-            options = Options.checked(
-                {name: value for name, value in fields.items() if name not in FrameHeader.model_fields}
-            )
+            options = Options.checked({name: value for name, value in fields.items() if name not in HEADER_FIELDS})
             with metrics.DECODE.time():
                 shot = read_photo(image, self._context.settings.max_frame_pixels, quick=True)
             with metrics.OBSERVE.time():

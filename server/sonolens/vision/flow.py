@@ -7,8 +7,8 @@ from sonolens.vision.frame import Frame
 from sonolens.vision.geometry import UNIT_QUAD, Array, Size, area, fill, homography, project, unit_to_image
 from sonolens.vision.plane import TO_GRID
 
-VIEW: Size = (160, 120)
-TO_VIEW = unit_to_image(VIEW, margin=0.2)
+VIEW: Size = (144, 108)
+TO_VIEW = unit_to_image(VIEW, margin=0.15)
 DISPLAY_IN_VIEW = project(TO_VIEW, UNIT_QUAD)
 LARGEST_STEP = 8.0  # the view aliases, which many points average out; halving the frame first would cost more
 STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.05)
@@ -35,7 +35,7 @@ def _view(frame: Frame, to_view: Array) -> Array:
 class Flow:
     def __init__(self, frame: Frame, corners_px: Array, unsteady_cells: Array) -> None:
         self._key_view = _view(frame, homography(corners_px, DISPLAY_IN_VIEW))
-        self._points = features(self._key_view, steady_mask(unsteady_cells, TO_VIEW, VIEW, 0.12, 7), 24, 8)
+        self._points = features(self._key_view, steady_mask(unsteady_cells, TO_VIEW, VIEW, 0.09, 7), 24, 8)
         self._outlier_px = max(1.5, OUTLIER * area(corners_px) ** 0.5)
 
     def corrected(self, frame: Frame, guess_px: Array) -> Array:

@@ -32,7 +32,7 @@ def softmax(logits: Array) -> Array:
 def rqz_from_depth(depth_cm: float) -> Array:
     """The chance of each RQZ on an unknown scanner, whose ruler starts at zero or, when zoomed, anywhere."""
     counts = np.floor(depth_cm * DEPTH_ERRORS[:, None] / 5 + RULER_STARTS).clip(0, MOST_RQZ).astype(int)
-    return np.bincount(counts.ravel(), minlength=MOST_RQZ + 1) / counts.size
+    return np.asarray(np.bincount(counts.ravel(), minlength=MOST_RQZ + 1) / counts.size)
 
 
 @dataclass(frozen=True, eq=False)
