@@ -90,7 +90,8 @@ class Session(Peer):
             header = validated(FrameHeader, fields)
             options = Options.checked({name: value for name, value in fields.items() if name not in HEADER_FIELDS})
             with metrics.DECODE.time():
-                shot = read_photo(image, self._context.settings.max_frame_pixels, quick=True)
+                # A search gets exact pixels, so that it finds what every other interface finds.
+                shot = read_photo(image, self._context.settings.max_frame_pixels, self._stream.shows_only_a_screen)
             with metrics.OBSERVE.time():
                 self._stream.observe(shot, header.time_s, options, header.camera_window)
             result, jpeg = self._rendered(header, options, None)
