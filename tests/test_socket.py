@@ -172,7 +172,9 @@ def test_threads_follow_the_setting_and_no_session_is_left(video):
                 for stream in streams:
                     stream.send(pack({"frame": 0}, each.encoded))
                 assert all(next_frame(stream)[1] for stream in streams)
-            assert psutil.Process(server.process.pid).num_threads() == idle_threads + 1 == 2
+            assert (
+                psutil.Process(server.process.pid).num_threads() == idle_threads + 1 == 3
+            )  # with the loop and its name lookups
         for _ in range(200):
             with server.connect():
                 pass

@@ -17,6 +17,7 @@ from sonolens.errors import InputError
 class Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its pool follows the host's cores, for 3x3 matrices
+        os.environ.setdefault("UV_THREADPOOL_SIZE", "1")  # uvloop's pool only looks up host names
         try:
             return super().invoke(context)
         except (InputError, OSError) as error:
